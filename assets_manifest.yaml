@@ -1,0 +1,21 @@
+# Every asset, embedded or your own. `heads=NAME` in a recipe picks an entry by its name.
+# A relative path starts at this file's folder; an embedded asset's starts at the package.
+
+embedded:
+  path: assets/data/heads.npz
+  embedded: true
+  source: MakeHuman base mesh, targets and face units, as shipped in the anny 0.6.2 wheel; derived by scripts/build_heads.py
+  licence: CC0-1.0
+  credit: The MakeHuman community; face units by Mika Suominen; packaged by NAVER's Anny
+  sha256: db6282827bb4642b5185cc12db55cdd8d58625c7014eb23ec36f6f34bbd55bfa
+  units: mm
+  axes: +Z up, +Y face
+
+headspace:
+  path: null # set this to your licensed copy: the folder that holds subjects/
+  source: The Headspace dataset, University of York and Alder Hey Craniofacial Unit
+  licence: Licensed to you by its owners; not distributed with headforge
+  credit: Dai, Pears, Smith and Duncan, Int J Comput Vis 128, 547-571 (2020)
+  sha256: null # each scan's checksum goes into the dataset that uses it
+  units: mm
+  axes: null # each scan has its own pose, and is aligned

@@ -1,0 +1,3 @@
+from headforge.cli.main import main
+
+main()

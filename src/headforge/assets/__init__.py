@@ -1,0 +1,1 @@
+"""The manifest, the embedded heads, and users' head scans."""

@@ -1,0 +1,100 @@
+"""Heads to choose from, with their metadata. None is loaded until it is built."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from headforge.assets.heads import build_head
+from headforge.assets.manifest import read_manifest
+from headforge.assets.people import Person, sample_person
+from headforge.assets.scans import load_scan
+from headforge.errors import InputError, nearest
+from headforge.files import content_key, file_sha256, natural_order
+from headforge.formats.meshes import SUFFIXES, mesh_files
+from headforge.geometry.mesh import Mesh
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject(ABC):
+    name: str
+    metadata: dict[str, Any]
+
+    @abstractmethod
+    def build(self) -> Mesh:
+        """The head, in millimetres and the rig's axes."""
+
+    @abstractmethod
+    def key(self) -> str:
+        """Changes whenever the head would."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedded(Subject):
+    person: Person
+
+    def build(self) -> Mesh:
+        return build_head(self.person)
+
+    def key(self) -> str:
+        return content_key(asdict(self.person))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan(Subject):
+    path: Path
+    units: str
+    axes: str
+
+    def build(self) -> Mesh:
+        return load_scan(self.path, units=self.units, axes=self.axes)
+
+    def key(self) -> str:
+        return content_key([self.units, self.axes, *map(file_sha256, mesh_files(self.path))])
+
+
+def embedded_subject(seed: int, index: int) -> Embedded:
+    person = sample_person(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,))))
+    metadata = {"sex": person.sex, "age_years": person.age_years, "skin_tone": skin_tone(person.skin_albedo)}
+    return Embedded(name=f"embedded-{seed}-{index}", metadata=metadata, person=person)
+
+
+def skin_tone(albedo: float) -> str:
+    """Three bands of reflectance, equally common among the embedded heads."""
+    return "dark" if albedo < 0.42**2 else "medium" if albedo < 0.56**2 else "light"
+
+
+def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
+    """One mesh, or every mesh in and below a folder."""
+    if not path.exists():
+        names = ", ".join(read_manifest())
+        raise InputError(f"heads={path} does not exist, and is none of the manifest's names ({names}).")
+    if path.is_file():
+        return [Scan(name=path.stem, metadata={}, path=path, units=units, axes=axes)]
+    meshes = [file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES]
+    if not meshes:
+        raise InputError(f"heads={path} holds no {', '.join(SUFFIXES)} file.")
+    names = {file: file.relative_to(path).with_suffix("").as_posix() for file in meshes}
+    return [
+        Scan(name=names[file], metadata={}, path=file, units=units, axes=axes)
+        for file in sorted(meshes, key=natural_order)
+    ]
+
+
+def matches(subject: Subject, wanted: dict[str, Any]) -> bool:
+    """Whether each wanted key has its value, one of a list of words, or a number in [least, most]."""
+    known = {key.lower(): value for key, value in {"name": subject.name, **subject.metadata}.items()}
+    for key, choice in wanted.items():
+        if key.lower() not in known:
+            raise InputError(f"select.{key}: {subject.name} has no such metadata. Did you mean `{nearest(key, known)}`?")
+        value, choices = known[key.lower()], choice if isinstance(choice, list) else [choice]
+        if key != "name" and len(choices) == 2 and all(isinstance(end, int | float) for end in choices):
+            number = value if isinstance(value, int | float) else math.nan
+            if not choices[0] <= number <= choices[1]:
+                return False
+        elif str(value).lower() not in [str(word).lower() for word in choices]:
+            return False
+    return True

@@ -1,0 +1,77 @@
+"""The embedded heads: a `Person` as a textured mesh with eyes and facial actions."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from headforge.assets.people import Person, head_data
+from headforge.assets.skin import EYE_PATCH, FLESH_UV, NECK_UV, paint_head
+from headforge.geometry.mesh import Mesh, grid_triangles, join
+
+ACTIONS = ("blink", "brow_raise", "frown", "smile", "jaw_open", "gaze_side", "gaze_up")
+_GAZE_RAD = np.radians(10)  # at weight 1
+_EYE_ROUGHNESS = 0.2
+
+
+def build_head(person: Person) -> Mesh:
+    """The head in the rig's axes. Its morphs are `ACTIONS`, in order."""
+    data, rng = head_data(), np.random.default_rng(person.texture_seed)
+    skin_mm, eye_centres_mm = head_shape(person)
+    uv = data["uv"].astype(float)
+    uv[data["part"] == 1], uv[data["part"] == 2] = NECK_UV, FLESH_UV
+    morphs_mm = np.zeros((len(ACTIONS), len(skin_mm), 3))
+    for name, displacement_mm in zip(data["action_names"], data["actions_mm"], strict=True):
+        morphs_mm[ACTIONS.index(name)] = _subdivision() @ displacement_mm.astype(float)
+    skin = replace(
+        Mesh.plain(skin_mm, data["triangles"], roughness=rng.uniform(0.45, 0.65)),
+        uv=uv,
+        texture=paint_head(person, rng),
+        morphs_mm=morphs_mm,
+    )
+    rim_mm = skin_mm[data["lid_rim"]]
+    radius_mm = np.percentile(np.linalg.norm(rim_mm[:, None] - eye_centres_mm, axis=2).min(1), 15)
+    return join([skin, *(_eye(centre_mm, radius_mm) for centre_mm in eye_centres_mm)])
+
+
+def head_shape(person: Person) -> tuple[np.ndarray, np.ndarray]:
+    """The skin's vertices, and the centres of the eyes."""
+    data = head_data()
+    of_sex = data["people_mm"][:, int(person.sex == "male")]
+    points = np.einsum("a,y,ayvx->vx", person.ancestry, [1 - person.ageing, person.ageing], of_sex)
+    for weight, (less, more) in zip(person.features, data["features_mm"], strict=True):
+        points += abs(weight) * (more if weight > 0 else less).astype(float)
+    return _subdivision() @ points[:-2], points[-2:]
+
+
+def average_head() -> Mesh:
+    """The mean of the base shapes, untextured."""
+    points = head_data()["people_mm"].mean((0, 1, 2), dtype=float)
+    return Mesh.plain(_subdivision() @ points[:-2], head_data()["triangles"])
+
+
+@cache
+def _subdivision() -> sparse.csr_array:
+    parts = (head_data()[f"subdivide_{part}"] for part in ("data", "indices", "indptr"))
+    return sparse.csr_array(tuple(parts))
+
+
+def _eye(centre_mm: np.ndarray, radius_mm: float) -> Mesh:
+    """The front of a ball that looks along +y."""
+    polar, around = np.meshgrid(
+        np.linspace(1e-3, 1.7, 20), np.linspace(0, 2 * np.pi, 28, endpoint=False), indexing="ij"
+    )
+    directions = np.stack(
+        [np.sin(polar) * np.cos(around), np.cos(polar), np.sin(polar) * np.sin(around)], -1
+    ).reshape(-1, 3)
+    triangles = grid_triangles(*polar.shape)
+    patch_centre, patch_radius = EYE_PATCH
+    morphs_mm = np.zeros((len(ACTIONS), len(directions), 3))
+    for name, axis in (("gaze_side", [0, 0, 1]), ("gaze_up", [1, 0, 0])):
+        morphs_mm[ACTIONS.index(name)] = _GAZE_RAD * radius_mm * np.cross(axis, directions)
+    return replace(
+        Mesh.plain(centre_mm + radius_mm * directions, triangles, roughness=_EYE_ROUGHNESS),
+        uv=(patch_centre + patch_radius * directions[:, [0, 2]])[triangles],
+        morphs_mm=morphs_mm,
+    )

@@ -1,0 +1,17 @@
+"""How headforge compiles its kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# Everything but "no NaNs" and "no infinities": kernels use both as markers.
+_FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function`, cached on disk and free of the interpreter lock."""
+    return numba.njit(function, cache=True, **_OPTIONS)
+
+

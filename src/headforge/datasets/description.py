@@ -1,0 +1,92 @@
+"""`dataset.json`: all that a dataset is, apart from its samples."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from headforge.errors import InputError
+from headforge.files import content_key, read_json, require_empty, write_json
+
+FORMAT_VERSION = 1
+FILE_NAME = "dataset.json"
+Span = tuple[int, int]  # sample indices: the first, and one past the last
+
+
+class FieldInfo(BaseModel):
+    unit: str
+    axes: list[str]
+
+
+class Stage(BaseModel):
+    """One step of generation. Its key follows from all that its data depend on."""
+
+    name: str
+    key: str
+    fields: dict[str, FieldInfo]
+
+    def shard_path(self, dataset: Path, shard: int) -> Path:
+        return dataset / f"{self.name}-{self.key}" / f"{shard:06d}.h5"
+
+
+class Group(BaseModel):
+    """Consecutive samples that belong together, such as the frames of one sequence."""
+
+    name: str
+    span: Span
+    subject: str
+    metadata: dict[str, Any] = {}
+    setup: dict[str, Any] = {}
+
+
+class Splits(BaseModel):
+    by: str
+    leaky: bool
+    spans: dict[str, list[Span]]
+
+
+class Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    study: str
+    recipe: dict[str, Any]
+    provenance: dict[str, Any]
+    stages: list[Stage]
+    shard_sizes: list[int]
+    groups: list[Group]
+    splits: Splits
+
+    @property
+    def key(self) -> str:
+        """Equal for datasets that hold the same samples, split the same way."""
+        return content_key(self.model_dump(mode="json", exclude={"recipe", "provenance"}))
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / FILE_NAME
+    if not path.is_file():
+        raise InputError(f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one.")
+    try:
+        description = Description.model_validate(read_json(path))
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path} is damaged at `{place}`. Restore it or make it again.") from None
+    if description.format_version > FORMAT_VERSION:
+        raise InputError(f"{path} has format {description.format_version}. Upgrade headforge.")
+    return description
+
+
+def claim_folder(folder: Path, description: Description) -> None:
+    """Start this dataset in `folder`, or go on with it. Anything else there is refused."""
+    path = folder / FILE_NAME
+    if not path.is_file():
+        # Another writer of this same dataset may be starting too.
+        stage_folders = (stage.shard_path(folder, 0).parent.name for stage in description.stages)
+        require_empty(folder, but=(FILE_NAME, *stage_folders))
+        write_json(path, description.model_dump(mode="json"))
+    existing = read_description(folder)
+    if existing.key != description.key:
+        changed = [key for key, value in description.recipe.items() if existing.recipe.get(key) != value]
+        reason = f"another {', '.join(changed)}" if changed else "other input files or program code"
+        raise InputError(f"{folder} holds a dataset made with {reason}. Choose another folder.")
+    if existing.recipe != description.recipe:
+        write_json(path, description.model_dump(mode="json"))

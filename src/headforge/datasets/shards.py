@@ -1,0 +1,56 @@
+"""One immutable HDF5 file of samples.
+
+HDF5 leaves a file's first bytes to its writer. There a shard states its name, its length and its
+checksum, so that a cut or misplaced file is found without opening it. Each sample is a chunk with
+a checksum of its own, which HDF5 tests on every read.
+"""
+
+import hashlib
+import io
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from headforge.files import remove_partials, write_atomically
+
+_HEADER_BYTES = 512
+_SMALLEST_CHUNK_BYTES = 4096
+
+
+def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
+    # Built in memory: HDF5 does not recover from a full disk, but a plain write does.
+    buffer = io.BytesIO()
+    with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as shard:
+        for name, values in fields.items():
+            rows = min(len(values), max(1, _SMALLEST_CHUNK_BYTES // values[0].nbytes))
+            chunk = (rows, *values.shape[1:])
+            shard.create_dataset(name, data=values, chunks=chunk, fletcher32=True, track_times=False)
+    body = buffer.getbuffer()[_HEADER_BYTES:]
+    header = {"name": _name(path), "bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
+    remove_partials(path.parent, path.name)
+    write_atomically(path, json.dumps(header).encode().ljust(_HEADER_BYTES) + body)
+
+
+def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
+    """What is wrong with a shard, if anything. Only `checksum` reads it all."""
+    if not path.is_file():
+        return "is missing"
+    with path.open("rb") as stream:
+        try:
+            header = json.loads(stream.read(_HEADER_BYTES))
+            name, length, sha256 = header["name"], header["bytes"], header["sha256"]
+        except (ValueError, KeyError, TypeError):
+            return "is truncated or damaged"
+        if path.stat().st_size != _HEADER_BYTES + length:
+            return "is truncated or damaged"
+        if name != _name(path):
+            return f"is a copy of {name}"
+        if checksum and hashlib.file_digest(stream, "sha256").hexdigest() != sha256:
+            return "fails its checksum"
+    return None
+
+
+def _name(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}"

@@ -1,0 +1,85 @@
+"""Writing files safely, hashing them, and finding the ones that ship with headforge."""
+
+import glob
+import hashlib
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from headforge.errors import InputError
+
+PACKAGE = Path(__file__).parent
+# A wheel carries the checkout's top-level folders inside the package.
+SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
+_PARTIAL = ".partial"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Make `path` hold all of `content` or stay as it was, whatever kills the writer."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
+    try:
+        with partial.open("wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(folder: Path, name: str | None = None) -> None:
+    """Delete what killed writers left in `folder`, of the file `name` or of any."""
+    for partial in folder.glob(f".{glob.escape(name) if name else '*'}.*{_PARTIAL}"):
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+
+
+def require_empty(folder: Path, *, but: tuple[str, ...] = ()) -> None:
+    """Refuse an output folder that holds other work than the names in `but`."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Choose a folder for the output.")
+    for entry in folder.glob("*"):
+        if entry.name not in but and entry.suffix != _PARTIAL:
+            raise InputError(f"{folder} holds other work ({entry.name}). Choose another folder.")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def content_key(value: Any) -> str:
+    """A short name for a JSON value, equal for equal values."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def source_key(*parts: str) -> str:
+    """A key for these files and folders of the package: changed code never serves stale data."""
+    sources = [
+        source
+        for part in parts
+        for source in (sorted((PACKAGE / part).rglob("*.py")) or [PACKAGE / part])
+    ]
+    return content_key([source.read_text("utf-8") for source in sources])
+
+
+def natural_order(path: Path) -> list[int | str]:
+    """A sort key that puts frame2 before frame10."""
+    pieces = re.split(r"(\d+)", path.as_posix().lower())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]

@@ -1,0 +1,130 @@
+"""The one table reader: delimited text as people and spreadsheets save it, with units."""
+
+import csv
+import re
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from headforge.errors import InputError
+
+MAX_TABLE_BYTES = 500_000_000
+_MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "none"}
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_UNIT_WORDS = {
+    "mm": "mm", "cm": "cm", "m": "m", "um": "um", "µm": "um", "μm": "um", "deg": "deg", "degree": "deg",
+    "degrees": "deg", "°": "deg", "rad": "rad", "radians": "rad", "s": "s", "sec": "s",
+    "seconds": "s", "ms": "ms", "us": "us", "µs": "us", "μs": "us", "ns": "ns",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    headings: list[str]  # empty if the file has none
+    rows: list[list[str]]
+    lines: list[int]  # where each row is in the file
+
+    def find(self, *names: str) -> int | None:
+        """The column with one of these names, whatever its case, punctuation and unit."""
+        wanted = {split_heading(name)[0] for name in names}
+        found = [i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted]
+        if len(found) > 1:
+            raise InputError(f"{self.path} has {len(found)} columns for {names[0]}. Keep one.")
+        return found[0] if found else None
+
+    def numbers(self, column: int) -> np.ndarray:
+        """A column as written. An empty cell, or one like `n/a`, is NaN."""
+        values = np.full(len(self.rows), np.nan)
+        for index, row in enumerate(self.rows):
+            cell = row[column] if column < len(row) else ""
+            if _NUMBER.fullmatch(cell):
+                values[index] = float(cell.replace(",", ".").replace("−", "-"))
+            if np.isinf(values[index]) or (np.isnan(values[index]) and cell.lower() not in _MISSING):
+                place = f"{self.path}, line {self.lines[index]}, column {column + 1}"
+                raise InputError(f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell.")
+        cells = [row[column] for row in self.rows if column < len(row)]
+        if any("." in cell for cell in cells) and any("," in cell for cell in cells):
+            raise InputError(
+                f"{self.path}, column {column + 1} has both points and commas. "
+                "Save it with one decimal mark and no thousands separator."
+            )
+        return values
+
+    def quantity(self, column: int, unit: str) -> np.ndarray:
+        """A column converted to `unit` from the unit in its heading."""
+        heading = self.headings[column]
+        name, written = split_heading(heading)
+        if written is None or not _registry()(written).is_compatible_with(unit):
+            raise InputError(f"{self.path}: give `{heading}` its unit, like `{name} [{unit}]`.")
+        return self.numbers(column) * _registry()(written).to(unit).magnitude
+
+
+def split_heading(heading: str) -> tuple[str, str | None]:
+    """`Trans X [mm]` and `trans_x_mm` both give ("transx", "mm")."""
+    words = re.findall(r"[^\W_]+|°", re.sub(r"(?<=[a-zXYZ])(?=[A-Z][a-z])", " ", heading).lower())
+    if len(words) > 1 and words[-1] in _UNIT_WORDS:
+        return "".join(words[:-1]), _UNIT_WORDS[words[-1]]
+    return "".join(words), None
+
+
+def read_table(path: Path) -> Table:
+    """Titles, comments and empty rows are passed over. The row before the numbers is the header."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is over {MAX_TABLE_BYTES:,} bytes. Split it.")
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" \t,;|\"")]
+    data = [line for _, line in numbered if not line.lstrip().startswith("#")]
+    sample = data[len(data) // 2 :][:20]
+    separator = max("\t;| ,", key=lambda mark: sum(_tidiness(line, mark) for line in sample))
+    rows = [(n, _cells(line, separator)) for n, line in numbered]
+    first = next((i for i, (_, row) in enumerate(rows) if _is_data(row)), None)
+    if first is None:
+        raise InputError(f"{path} holds no rows of numbers.")
+    body = [(n, row) for n, row in rows[first:] if not row[0].startswith("#")]
+    width = _width(body[0][1])
+    above = [row for _, row in rows[:first] if _width(row) >= width]
+    headings = [cell.lstrip("# ") for cell in above[-1]] if above else []
+    for line, row in body:
+        if _width(row) > max(width, len(headings)) or len(row) < width:
+            raise InputError(f"{path}, line {line} has {_width(row)} values, unlike the rows before it.")
+    return Table(path, headings, [row for _, row in body], [line for line, _ in body])
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator))
+    except csv.Error:
+        cells = [line]
+    return [cell.strip().strip('"') for cell in cells]
+
+
+def _tidiness(line: str, separator: str) -> float:
+    """The share of a line that a separator turns into clean cells. A tie goes to the rarer mark."""
+    cells = [cell for cell in _cells(line, separator) if cell]
+    clean = [cell for cell in cells if _NUMBER.fullmatch(cell) or not re.search(r"[,;|\t]", cell)]
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    return (len(clean) + numbers) / len(cells) if numbers else 0
+
+
+def _is_data(row: list[str]) -> bool:
+    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    missing = sum(cell.lower() in _MISSING for cell in row if cell)
+    return not row[0].startswith("#") and 2 * (numbers + missing) > sum(map(bool, row))
+
+
+def _width(row: list[str]) -> int:
+    return max((index for index, cell in enumerate(row, 1) if cell), default=0)
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()

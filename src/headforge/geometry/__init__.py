@@ -1,0 +1,1 @@
+"""Cameras and textured meshes, as plain data."""

@@ -1,0 +1,131 @@
+"""Recipes: YAML files laid over shipped defaults, then `--set` overrides, then validation."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from headforge.errors import InputError, nearest
+from headforge.files import SHIPPED
+
+MAX_RECIPE_BYTES = 1_000_000
+MAX_RECIPE_VALUES = 100_000
+MAX_RECIPE_DEPTH = 20
+Overrides = Mapping[str, Any] | Sequence[str]
+Layer = tuple[Path, dict[str, Any]]  # the folder that its relative paths start at, and its values
+
+
+class Settings(BaseModel):
+    """A part of a recipe. Its defaults stand in the shipped YAML, and nowhere else."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+Validated = TypeVar("Validated", bound=Settings)
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML without its traps: a repeated key is an error, and 010 and 1:30 are not numbers."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
+        return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value) else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
+
+
+def find_file(name: str | Path, folder: str, *, shipped_only: bool = False) -> Path:
+    """`name` as a path, or else as one of the YAML files shipped in `folder`."""
+    shipped = {path.stem: path for path in sorted((SHIPPED / folder).glob("*.yaml"))}
+    path = Path(name)
+    if path.is_file() and not shipped_only:
+        return path
+    if path.stem in shipped and path.parent in (Path(), Path(folder)):
+        return shipped[path.stem]
+    raise InputError(f"There is no file {name}, and {folder}/ ships only {', '.join(shipped)}.")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise InputError(f"{path} is over {MAX_RECIPE_BYTES:,} bytes: too large for a recipe.")
+    content = _parse(path.read_bytes(), str(path))
+    if not isinstance(content, dict):
+        raise InputError(f"{path} should hold `key: value` lines.")
+    return content
+
+
+def _parse(text: bytes | str, source: str) -> Any:
+    try:
+        content = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+    for count, key in enumerate(_keys(content)):  # aliases can make a small file endless
+        if count > MAX_RECIPE_VALUES or len(key) > MAX_RECIPE_DEPTH:
+            raise InputError(
+                f"{source} holds over {MAX_RECIPE_VALUES:,} values or {MAX_RECIPE_DEPTH} levels."
+            )
+    return content
+
+
+def _keys(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*above, str(key))
+            yield from _keys(inner, (*above, str(key)))
+
+
+def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_sections = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
+        merged[key] = merge(merged[key], value) if both_sections else value
+    return merged
+
+
+def override_layers(overrides: Overrides) -> list[dict[str, Any]]:
+    """`["a.b=1"]` or `{"a.b": 1}` as `[{"a": {"b": 1}}]`."""
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
+    layers = []
+    for key, value in pairs:
+        layer: Any = str(value) if isinstance(value, Path) else value
+        for part in reversed(key.split(".")):
+            layer = {part: layer}
+        layers.append(layer)
+    return layers
+
+
+def _split(assignment: str) -> tuple[str, Any]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
+    # Anything else stays text, which validation converts: a path may hold `#` or `: `.
+    structured = text.lstrip().startswith(("[", "{")) or text == "null"
+    return key.strip(), _parse(text, f"--set {key}") if structured else text
+
+
+def validate(schema: type[Validated], values: Mapping[str, Any], source: str) -> Validated:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as failure:
+        errors = failure.errors()
+    unknown = {".".join(map(str, e["loc"])) for e in errors if e["type"] == "extra_forbidden"}
+    if unknown:
+        key, keys = min(unknown), [".".join(path) for path in _keys(dict(values))]
+        known = [name for name in keys if not any(f"{name}.".startswith(f"{u}.") for u in unknown)]
+        same_leaf = [name for name in known if name.endswith(f".{key}")]
+        raise InputError(f"{source}: unknown key `{key}`. Did you mean `{nearest(key, same_leaf or known)}`?")
+    error = errors[0]
+    place, problem = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ")
+    given = "" if isinstance(error["input"], dict) else f" (got {error['input']!r})"
+    raise InputError(f"{source}: {f'`{place}`: ' if place else ''}{problem}{given}.")

@@ -1,0 +1,97 @@
+"""A model on disk: `model.json`, safetensors weights, and its baselines as models of their own."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+from safetensors.numpy import load_file, save
+
+from headforge.errors import InputError
+from headforge.files import file_sha256, read_json, require_empty, write_atomically, write_json
+
+FORMAT_VERSION = 1
+FILE_NAME, WEIGHTS_FILE, JOB_FILE = "model.json", "weights.safetensors", "training.json"
+
+
+class StoredModel(BaseModel):
+    format_version: int = FORMAT_VERSION
+    study: str
+    kind: str
+    recipe: dict[str, Any]
+    data: dict[str, Any]  # the provenance of what it was trained on
+    fitted: dict[str, Any]  # its normalisation, training range and the like
+    history: list[dict[str, float]] = []  # one entry an epoch
+    baselines: list[str] = []
+    weights_sha256: str = ""
+    folder: Path = Field(default=Path(), exclude=True)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        if fault := self.fault():
+            raise InputError(f"{fault}. Restore it, or train the model again.")
+        return load_file(self.folder / WEIGHTS_FILE)
+
+    def fault(self) -> str | None:
+        path = self.folder / WEIGHTS_FILE
+        if not path.is_file():
+            return f"{path} is missing"
+        return None if file_sha256(path) == self.weights_sha256 else f"{path} fails its checksum"
+
+    def read_baselines(self) -> dict[str, "StoredModel"]:
+        return {name: read_model(baseline_folder(self.folder, name)) for name in self.baselines}
+
+
+def baseline_folder(model: Path, name: str) -> Path:
+    return model / "baselines" / name
+
+
+def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray]) -> None:
+    """`model.json` comes last: a folder that has it is complete."""
+    write_atomically(folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+    model = model.model_copy(update={"weights_sha256": file_sha256(folder / WEIGHTS_FILE)})
+    write_json(folder / FILE_NAME, model.model_dump(mode="json"))
+
+
+def read_model(folder: Path) -> StoredModel:
+    path = folder / FILE_NAME
+    if not path.is_file():
+        if (folder / JOB_FILE).is_file():
+            raise InputError(f"{folder} is not fully trained. Rerun its `headforge train` to finish it.")
+        raise InputError(
+            f"{folder} is no model: it has no {FILE_NAME}. "
+            "`headforge run pose` builds runs/pose/model in under 5 minutes."
+        )
+    try:
+        model = StoredModel.model_validate(read_json(path))
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path} is damaged at `{place}`. Restore it or train it again.") from None
+    if model.format_version > FORMAT_VERSION:
+        raise InputError(f"{path} has format {model.format_version}. Upgrade headforge.")
+    return model.model_copy(update={"folder": folder})
+
+
+def claim_folder(folder: Path, job: dict[str, Any]) -> None:
+    """Start this training job in `folder`, or go on with it. Anything else there is refused."""
+    path = folder / JOB_FILE
+    if not path.is_file():
+        require_empty(folder)
+        write_json(path, job)
+    elif changed := [key for key, value in read_json(path).items() if job.get(key) != value]:
+        raise InputError(f"{folder} holds a model with another {' and '.join(changed)}. Choose another folder.")
+
+
+def summarise(folder: Path) -> dict[str, Any]:
+    model = read_model(folder)
+    faults = [fault for one in (model, *model.read_baselines().values()) if (fault := one.fault())]
+    return {
+        "kind": "model",
+        "study": model.study,
+        "format_version": model.format_version,
+        "model": model.kind,
+        "epochs": len(model.history),
+        "trained_on": model.data["dataset"],
+        "baselines": model.baselines,
+        "intact": not faults,
+        "faults": faults,
+    }

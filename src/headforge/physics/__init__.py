@@ -1,0 +1,1 @@
+"""Renderers and solvers: where labels come from."""

@@ -1,0 +1,1 @@
+"""Two renderers of one plain-data scene: Blender's Cycles and a numba rasteriser."""

@@ -1,0 +1,122 @@
+"""The keys of a pose recipe. `synth/pose.yaml` holds their defaults and meanings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from headforge.errors import InputError
+from headforge.jobs.recipes import Layer, Settings, find_file, merge, read_yaml, validate
+from headforge.studies.pose.scenes.rig import Rig, Share
+
+MAX_FRAMES = 20_000_000
+Rate = Annotated[float, Field(ge=0, le=600)]
+Amplitude = Annotated[float, Field(ge=0, le=30)]
+Frequency = Annotated[float, Field(ge=0, le=0.5)]
+
+
+class Motion(Settings):
+    kind: Literal["sinusoids", "drift", "replay", "still"]
+    amplitude_mm: Amplitude
+    amplitude_deg: Amplitude
+    cycles_per_frame: tuple[Frequency, Frequency]
+    jitter: Share
+    drift_per_min: NonNegativeFloat
+    nods_per_min: Rate
+    nod_deg: Amplitude
+    file: Path | None
+    format: Literal["fsl", "spm", "afni", "fmriprep", "csv"] | None
+    frames_per_row: PositiveInt
+
+    @model_validator(mode="after")
+    def _replays_a_file(self) -> Self:
+        if (self.kind == "replay") != (self.file is not None):
+            raise ValueError("motion.kind=replay and motion.file go together")
+        return self
+
+
+class Face(Settings):
+    blinks_per_min: Rate
+    brows_per_min: Rate
+    mouth_per_min: Rate
+    glances_per_min: Rate
+    strength: Share
+
+
+class Variation(Settings):
+    seat_mm: Amplitude
+    seat_deg: Amplitude
+    light_gain: Share
+    light_shift_mm: NonNegativeFloat
+    camera_shift_mm: Amplitude
+    camera_turn_deg: Amplitude
+    coil_radius_mm: Amplitude
+    coil_turn_deg: NonNegativeFloat
+
+
+class CalibrationError(Settings):
+    shift_mm: Amplitude
+    turn_deg: Amplitude
+    focal: Annotated[float, Field(ge=0, le=0.2)]
+
+
+class Split(Settings):
+    by: Literal["auto", "head", "sequence", "stretch", "random"]
+    validation: Annotated[float, Field(gt=0, lt=0.5)]
+    test: Annotated[float, Field(gt=0, le=0.5)]
+
+
+class Recipe(Settings):
+    study: Literal["pose"]
+    seed: Annotated[int, Field(ge=0)]
+    sequences: Annotated[int, Field(ge=1, le=100_000)]
+    frames: Annotated[int, Field(ge=1, le=1_000_000)]
+    frame_rate_hz: PositiveFloat
+    heads: str
+    heads_units: Literal["mm", "cm", "m"]
+    heads_axes: str
+    subjects: PositiveInt | None
+    select: dict[str, Any]
+    rig: Rig
+    renderer: Literal["raster", "cycles"]
+    cycles_samples: Annotated[int, Field(ge=1, le=100_000)]
+    cycles_bounces: Annotated[int, Field(ge=0, le=64)]
+    cycles_device: Literal["cpu", "gpu"]
+    noise: NonNegativeFloat
+    blur_px: Annotated[float, Field(ge=0, le=20)]
+    flicker: Share
+    motion: Motion
+    face: Face
+    variation: Variation
+    calibration_error: CalibrationError
+    split: Split
+    train: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        if self.sequences * self.frames > MAX_FRAMES:
+            raise ValueError(f"a dataset holds at most {MAX_FRAMES:,} frames")
+        return self
+
+
+def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
+    """Lay each layer over those before it. Its paths start at its own folder."""
+    values: dict[str, Any] = {}
+    for folder, layer in layers:
+        values = merge(values, layer)
+        if isinstance(rig := layer.get("rig"), str):
+            values["rig"] = read_yaml(find_file(_from(folder, rig), "scenes"))
+        if isinstance(heads := layer.get("heads"), str) and heads != "embedded":
+            values["heads"] = _from(folder, heads)
+        if isinstance(motion := layer.get("motion"), dict) and isinstance(motion.get("file"), str):
+            values["motion"] = {**values["motion"], "file": _from(folder, motion["file"])}
+    recipe = validate(Recipe, values, source)
+    if recipe.motion.file and not recipe.motion.file.is_file():
+        raise InputError(f"{source}: `motion.file` is {recipe.motion.file}, which does not exist.")
+    return recipe
+
+
+def _from(folder: Path, name: str) -> str:
+    path = folder / Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name

@@ -1,0 +1,101 @@
+"""One sequence: a subject seated in a varied rig, and what happens in each frame."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from headforge.assets.catalogue import Subject
+from headforge.assets.scans import find_nose_tip_mm
+from headforge.geometry.camera import Camera
+from headforge.measures.frames import pose_to_matrix, rigid_matrix
+from headforge.physics.render.scene import Light, Scene
+from headforge.studies.pose.scenes.motion import sample_actions, sample_motion
+from headforge.studies.pose.scenes.recipe import Recipe
+from headforge.studies.pose.scenes.rig import build_surroundings
+
+# Each has its own random stream, so that a variant changes what it names and nothing else.
+_STREAMS = ("seat", "lights", "cameras", "coil", "motion", "face", "calibration", "sensor", "cycles")
+
+
+@dataclass(frozen=True)
+class Sequence:
+    recipe: Recipe
+    index: int
+    subject: Subject
+
+    def rng(self, stream: str, frame: int = 0) -> np.random.Generator:
+        spawn_key = (self.index, _STREAMS.index(stream), frame)
+        return np.random.default_rng(np.random.SeedSequence(self.recipe.seed, spawn_key=spawn_key))
+
+    def poses(self) -> np.ndarray:
+        recipe = self.recipe
+        return sample_motion(recipe.motion, recipe.frames, recipe.frame_rate_hz, self.rng("motion"))
+
+    def actions(self) -> np.ndarray:
+        recipe = self.recipe
+        return sample_actions(recipe.face, recipe.frames, recipe.frame_rate_hz, self.rng("face"))
+
+    def cameras(self) -> dict[str, Camera]:
+        rng, variation = self.rng("cameras"), self.recipe.variation
+        return {
+            name: _bumped(camera, variation.camera_shift_mm, variation.camera_turn_deg, rng)
+            for name, camera in self.recipe.rig.build_cameras().items()
+        }
+
+    def calibration(self) -> dict[str, Camera]:
+        """The cameras as the dataset states them."""
+        rng, error = self.rng("calibration"), self.recipe.calibration_error
+        stated = {}
+        for name, camera in self.cameras().items():
+            fx, fy = np.multiply(camera.focal_px, 1 + error.focal * _deviates(rng, 1)).tolist()
+            stated[name] = replace(_bumped(camera, error.shift_mm, error.turn_deg, rng), focal_px=(fx, fy))
+        return stated
+
+    def scene(self) -> Scene:
+        rig, variation = self.recipe.rig, self.recipe.variation
+        head = self.subject.build()
+        seat = _random_move(variation.seat_mm, variation.seat_deg, self.rng("seat"))
+        to_seat = seat @ rigid_matrix(np.eye(3), rig.nose_tip_mm - find_nose_tip_mm(head))
+        rng = self.rng("lights")
+        lights = tuple(
+            replace(
+                light,
+                position_mm=tuple(light.position_mm + variation.light_shift_mm * _deviates(rng, 3)),
+                intensity=light.intensity * np.exp(variation.light_gain * _deviates(rng, 1)[0]),
+            )
+            for light in rig.build_lights()
+        )
+        wider_mm, turn_deg = _deviates(self.rng("coil"), 2) * [variation.coil_radius_mm, variation.coil_turn_deg]
+        coil = rig.coil.model_copy(
+            update={
+                "inner_radius_mm": rig.coil.inner_radius_mm + wider_mm,
+                "turn_deg": rig.coil.turn_deg + turn_deg,
+            }
+        )
+        return Scene(
+            subject=head.moved(to_seat),
+            surroundings=build_surroundings(coil, rig.bore),
+            lights=tuple(_inside_bore(light, rig.bore.radius_mm) for light in lights),
+            cameras=tuple(self.cameras().values()),
+        )
+
+
+def _deviates(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Normal deviates without the tails that would put a nose through a rung."""
+    return rng.standard_normal(count).clip(-2, 2)
+
+
+def _random_move(shift_mm: float, turn_deg: float, rng: np.random.Generator) -> np.ndarray:
+    return pose_to_matrix(_deviates(rng, 6) * np.repeat([shift_mm, turn_deg], 3))
+
+
+def _bumped(camera: Camera, shift_mm: float, turn_deg: float, rng: np.random.Generator) -> Camera:
+    move = _random_move(shift_mm, turn_deg, rng)
+    return camera.placed(move @ camera.from_rig) if shift_mm or turn_deg else camera
+
+
+def _inside_bore(light: Light, bore_radius_mm: float) -> Light:
+    """A light behind the bore's wall would leave the scene dark."""
+    x, y, z = light.position_mm
+    pull = min((bore_radius_mm - light.radius_mm / 2) / max(np.hypot(x, y), 1), 1)
+    return replace(light, position_mm=(pull * x, pull * y, z))

@@ -1,0 +1,100 @@
+"""From a recipe to the stages, shards and splits of its dataset."""
+
+from functools import partial
+from importlib import metadata
+from typing import Any
+
+from headforge import __version__
+from headforge.assets.catalogue import Embedded, Subject
+from headforge.assets.manifest import read_manifest
+from headforge.datasets.description import Description, Group, Stage
+from headforge.datasets.splits import split_groups
+from headforge.files import content_key, file_sha256, source_key
+from headforge.jobs.runner import Plan
+from headforge.physics.render.blender import find_blender
+from headforge.physics.render.cycles import require_device
+from headforge.physics.render.lens import Lens
+from headforge.studies.pose.fields import PICTURES, POSES, SHARD_FRAMES, describe_cameras
+from headforge.studies.pose.scenes.recipe import Recipe
+from headforge.studies.pose.scenes.sequence import Sequence
+from headforge.studies.pose.scenes.subjects import choose_subjects
+from headforge.studies.pose.synth.contact_sheet import survey_scans, write_contact_sheets
+from headforge.studies.pose.synth.render import Take, Task, render_frames
+from headforge.studies.pose.synth.sensor import sense_frames
+
+_RENDER_CODE = ("assets", "geometry", "physics/render", "studies/pose/scenes", "studies/pose/synth/render.py")
+_RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation"}
+_SENSOR_KEYS = {"noise", "blur_px", "flicker"}
+
+
+def plan_dataset(recipe: Recipe) -> Plan:
+    """Whatever can be wrong with the inputs is found here, before anything is written."""
+    for camera in recipe.rig.build_cameras().values():
+        Lens(camera, supersample=False)
+    subjects = choose_subjects(recipe)
+    sequences = [Sequence(recipe, i, subjects[i % len(subjects)]) for i in range(recipe.sequences)]
+    sequences[0].poses()
+    inputs = _render_inputs(recipe)
+    keys = {subject.name: subject.key() for subject in subjects}
+    scans = survey_scans([subject for subject in subjects if not isinstance(subject, Embedded)])
+
+    render_key = content_key([inputs, [keys[sequence.subject.name] for sequence in sequences]])
+    sensor_inputs = [recipe.model_dump(include=_SENSOR_KEYS), source_key("studies/pose/synth/sensor.py")]
+    tasks = [
+        Task(Take(f"{render_key}-{sequence.index}", sequence), range(recipe.frames)[first:][:SHARD_FRAMES])
+        for sequence in sequences
+        for first in range(0, recipe.frames, SHARD_FRAMES)
+    ]
+    groups = [_group(sequence, scans) for sequence in sequences]
+    description = Description(
+        study="pose",
+        recipe=recipe.model_dump(mode="json"),
+        provenance=_provenance(recipe, inputs["blender"], keys),
+        stages=[
+            Stage(name="render", key=render_key, fields={"clean_images": PICTURES, "pose": POSES}),
+            Stage(name="sensor", key=content_key([render_key, sensor_inputs]), fields={"images": PICTURES}),
+        ],
+        shard_sizes=[len(task.frames) for task in tasks],
+        groups=groups,
+        splits=split_groups(groups, seed=recipe.seed, **dict(recipe.split)),
+    )
+    preview = partial(write_contact_sheets, scans) if scans else None
+    return Plan(description=description, makers=[render_frames, sense_frames], tasks=tasks, preview=preview)
+
+
+def _render_inputs(recipe: Recipe) -> dict[str, Any]:
+    inputs = recipe.model_dump(mode="json", include=_RENDER_KEYS)
+    inputs["motion"] = recipe.motion.model_dump(exclude={"file"})
+    inputs["motion_file"] = recipe.motion.file and [recipe.motion.file.name, file_sha256(recipe.motion.file)]
+    inputs["code"] = [source_key(*_RENDER_CODE), read_manifest()["embedded"].sha256]
+    inputs["blender"] = None
+    if recipe.renderer == "cycles":
+        require_device(recipe.cycles_device)
+        inputs["blender"] = find_blender().version
+        inputs["cycles"] = [recipe.cycles_samples, recipe.cycles_bounces, recipe.cycles_device]
+    return inputs
+
+
+def _group(sequence: Sequence, scans: dict[str, Any]) -> Group:
+    subject: Subject = sequence.subject
+    first = sequence.index * sequence.recipe.frames
+    measured = {"skin_tone": scans[subject.name].skin_tone} if subject.name in scans else {}
+    return Group(
+        name=f"sequence-{sequence.index:05d}",
+        span=(first, first + sequence.recipe.frames),
+        subject=subject.name,
+        metadata=measured | subject.metadata,
+        setup=describe_cameras(sequence.calibration(), "all"),
+    )
+
+
+def _provenance(recipe: Recipe, blender: str | None, subject_keys: dict[str, str]) -> dict[str, Any]:
+    asset = read_manifest().get(recipe.heads)
+    return {
+        "headforge": __version__,
+        "numpy": metadata.version("numpy"),
+        "numba": metadata.version("numba"),
+        "blender": blender,
+        "heads": asset and asset.model_dump(include={"source", "licence", "credit", "sha256"}),
+        "subject_keys": subject_keys,
+    }

@@ -1,0 +1,1 @@
+"""The tracker's geometry and motion features, shared by training and prediction."""

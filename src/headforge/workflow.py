@@ -1,0 +1,153 @@
+"""What the commands do, as Python functions. Each takes paths and returns plain data."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from headforge.datasets import description as dataset_files
+from headforge.datasets.dataset import find_faults, open_dataset
+from headforge.errors import InputError
+from headforge.files import read_json, require_empty, write_json
+from headforge.jobs.recipes import Overrides, find_file, override_layers, read_yaml
+from headforge.jobs.runner import generate
+from headforge.learning import stored
+from headforge.progress import log
+from headforge.studies import study_part
+
+PathLike = str | Path
+_REPORT_FILES = ("report.html", "metrics.json")
+
+
+def load_recipe(recipe: PathLike, overrides: Overrides = ()) -> Any:
+    """A study's name, a shipped recipe's name or a file, laid over the study's defaults."""
+    path = find_file(recipe, "synth")
+    values = read_yaml(path)
+    if not isinstance(study := values.get("study"), str):
+        raise InputError(f"{path} does not name its study. Add a line like `study: pose`.")
+    scenes, defaults = study_part(study, "scenes"), find_file(study, "synth", shipped_only=True)
+    layers = [(defaults.parent, read_yaml(defaults)), (path.parent, values)]
+    return scenes.resolve_recipe(layers + [(Path(), layer) for layer in override_layers(overrides)], str(recipe))
+
+
+def synth(
+    recipe: PathLike,
+    output: PathLike,
+    *,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    shard: tuple[int, int] = (0, 1),
+    reuse: Sequence[PathLike] = (),
+) -> dict[str, Any]:
+    """Generate a dataset, or the rest of one. Stages that a dataset in `reuse` has are not redone."""
+    resolved = load_recipe(recipe, overrides)
+    plan = study_part(resolved.study, "synth").plan_dataset(resolved)
+    made = generate(plan, Path(output), workers=workers, shard=shard, reuse=list(map(Path, reuse)))
+    sizes = plan.description.shard_sizes
+    return {"dataset": str(output), "samples": sum(sizes), "shards": len(sizes), "shards_made": made}
+
+
+def train(
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    model: PathLike | None = None,
+    start_from: PathLike | None = None,
+    device: str = "auto",
+    overrides: Overrides = (),
+) -> dict[str, Any]:
+    """Train a model and its baselines, or go on from where that stopped. `start_from` fine-tunes."""
+    data = open_dataset(dataset)
+    parent = stored.read_model(Path(start_from)) if start_from else None
+    trainer = study_part(data.description.study, "train")
+    recipe = trainer.resolve_training(model, data.description.recipe.get("train", {}), overrides, parent)
+    trainer.train_model(data, Path(output), recipe, parent=parent, device=device)
+    return inspect(output)
+
+
+def evaluate(
+    model: PathLike, dataset: PathLike, *, split: str = "test", output: PathLike | None = None
+) -> dict[str, Any]:
+    """Score a model and its baselines. With `output`, write report.html and metrics.json there."""
+    if split not in ("test", "validation", "all"):
+        raise InputError(f"There is no split `{split}` to score. Choose test, validation or all.")
+    if output:
+        require_empty(Path(output), but=(*_REPORT_FILES, "dataset", "model"))
+    trained, data = stored.read_model(Path(model)), open_dataset(dataset)
+    report = Path(output) / _REPORT_FILES[0] if output else None
+    scores = study_part(trained.study, "eval").evaluate_model(trained, data, split, report)
+    if output:
+        write_json(Path(output) / _REPORT_FILES[1], scores)
+        log.info("Report: %s", report)
+    return scores
+
+
+def run(
+    recipe: PathLike,
+    output: PathLike | None = None,
+    *,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    device: str = "auto",
+) -> dict[str, Any]:
+    """Generate, train and evaluate into `output`, by default runs/<the recipe's name>."""
+    folder = Path(output) if output else Path("runs", Path(recipe).stem)
+    resolved = load_recipe(recipe, overrides)
+    # A slip in the training keys or the device should not wait for the rendering.
+    trainer = study_part(resolved.study, "train")
+    trainer.resolve_training(None, resolved.train, (), None)
+    trainer.choose_device(device)
+    require_empty(folder, but=(*_REPORT_FILES, "dataset", "model"))
+    synth(recipe, folder / "dataset", overrides=overrides, workers=workers)
+    train(folder / "dataset", folder / "model", device=device)
+    return evaluate(folder / "model", folder / "dataset", output=folder)
+
+
+def inspect(path: PathLike) -> dict[str, Any]:
+    """What a dataset or a model holds. `faults` names each file that fails its checksum."""
+    folder = Path(path)
+    if _is_model(folder):
+        return stored.summarise(folder)
+    description = dataset_files.read_description(folder)
+    faults = find_faults(folder, description, checksum=True)
+    spans = description.splits.spans
+    return {
+        "kind": "dataset",
+        "study": description.study,
+        "format_version": description.format_version,
+        "samples": sum(description.shard_sizes),
+        "shards": len(description.shard_sizes),
+        "groups": len(description.groups),
+        "subjects": len({group.subject for group in description.groups}),
+        "fields": {name: info.model_dump() for stage in description.stages for name, info in stage.fields.items()},
+        "split_by": description.splits.by,
+        "leaky": description.splits.leaky,
+        "splits": {name: sum(stop - start for start, stop in spans[name]) for name in spans},
+        "intact": not faults,
+        "faults": faults,
+    }
+
+
+def export(path: PathLike, output: PathLike) -> dict[str, Any]:
+    """Write a dataset as plain files, or a model as ONNX."""
+    source, folder = Path(path), Path(output)
+    if _is_model(source):
+        model = stored.read_model(source)
+        _claim_export(folder, model.weights_sha256)
+        study_part(model.study, "predict").export_model(model, folder)
+    else:
+        data = open_dataset(source)
+        _claim_export(folder, data.description.key)
+        study_part(data.description.study, "synth").export_dataset(data, folder)
+    return {"output": str(folder)}
+
+
+def _is_model(folder: Path) -> bool:
+    return (folder / stored.FILE_NAME).exists() or (folder / stored.JOB_FILE).exists()
+
+
+def _claim_export(folder: Path, key: str) -> None:
+    """An export may be run again into its own folder, and into no other that is in use."""
+    marker = folder / ".headforge-export"
+    if not (marker.is_file() and read_json(marker) == key):
+        require_empty(folder)
+        write_json(marker, key)

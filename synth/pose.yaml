@@ -1,0 +1,68 @@
+# The demo, and the default of every key. Other recipes state only what they change.
+study: pose
+seed: 0
+sequences: 48
+frames: 48 # in each sequence
+frame_rate_hz: 30
+
+heads: embedded # or a mesh, a folder of meshes, a Headspace folder, or a name in assets_manifest.yaml
+heads_units: mm # of your meshes: mm, cm or m
+heads_axes: +Y up, +Z face # of your meshes
+subjects: null # how many different heads; null gives each sequence its own, while they last
+select: {} # by metadata, such as {sex: female, age_years: [18, 40]}
+
+rig: head_coil # a name in scenes/ or a file; change its keys like rig.coil.rungs=8
+
+renderer: raster # or cycles
+cycles_samples: 32
+cycles_bounces: 4 # 0 is direct light only
+cycles_device: cpu # or gpu
+
+noise: 2 # the sensor's standard deviation, in grey levels
+blur_px: 0 # the standard deviation of a Gaussian defocus
+flicker: 0 # the relative standard deviation of each picture's exposure
+
+motion:
+  kind: sinusoids # or drift, replay, still
+  # sinusoids: each degree of freedom has its own frequency, which wanders within the range
+  amplitude_mm: 1.5
+  amplitude_deg: 1.5
+  cycles_per_frame: [0.05, 0.08]
+  jitter: 0.03 # white noise, as a share of the amplitude
+  # drift: a slow wander with sudden nods, within the same amplitudes
+  drift_per_min: 1.0 # mm or degrees
+  nods_per_min: 6
+  nod_deg: 1.0
+  # replay: a realignment file
+  file: null
+  format: null # fsl, spm, afni, fmriprep or csv; null takes it from the file's name
+  frames_per_row: 1
+
+face: # embedded heads only; a rate of 0 turns that action off
+  blinks_per_min: 15
+  brows_per_min: 4
+  mouth_per_min: 4
+  glances_per_min: 20
+  strength: 0.3 # of brow and mouth actions; 1 is a full expression
+
+variation: # standard deviations, drawn once for each sequence
+  seat_mm: 2
+  seat_deg: 2
+  light_gain: 0.15 # relative
+  light_shift_mm: 15
+  camera_shift_mm: 0 # the calibration follows the camera
+  camera_turn_deg: 0
+  coil_radius_mm: 0
+  coil_turn_deg: 0
+
+calibration_error: # standard deviations of how far the stored calibration is from the truth
+  shift_mm: 0
+  turn_deg: 0
+  focal: 0 # relative
+
+split:
+  by: auto # head, sequence or stretch, the first that has three groups; `random` is the paper's, and leaky
+  validation: 0.15
+  test: 0.15
+
+train: {} # changes to the training recipe, train/pose.yaml
