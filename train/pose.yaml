@@ -1,0 +1,20 @@
+# The default model, and the default of every key. Other recipes state only what they change.
+model: keyframe # or lenet, flow_ridge, zero
+seed: 0
+pairs: 1600 # training uses at most about this many pairs of frames, so its memory stays flat
+epochs: 8
+batch_size: 8
+learning_rate: 0.004
+weight_decay: 0.0001
+schedule: cosine # or constant
+patience: 6 # epochs without a better validation loss before stopping; null never stops early
+augment: true
+
+channels: 24 # keyframe: the network's width
+picture_px: [80, 60] # lenet: each of the four pictures in its grid
+
+# Trained beside the model, on the same split, with these changes to the keys above. null drops one.
+baselines:
+  zero: {}
+  flow_ridge: {}
+  lenet: {epochs: 20, batch_size: 16, learning_rate: 0.001, weight_decay: 0.00001, augment: false}

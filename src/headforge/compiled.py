@@ -13,5 +13,3 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function`, cached on disk and free of the interpreter lock."""
     return numba.njit(function, cache=True, **_OPTIONS)
-
-

@@ -26,7 +26,9 @@ def load_recipe(recipe: PathLike, overrides: Overrides = ()) -> Any:
         raise InputError(f"{path} does not name its study. Add a line like `study: pose`.")
     scenes, defaults = study_part(study, "scenes"), find_file(study, "synth", shipped_only=True)
     layers = [(defaults.parent, read_yaml(defaults)), (path.parent, values)]
-    return scenes.resolve_recipe(layers + [(Path(), layer) for layer in override_layers(overrides)], str(recipe))
+    return scenes.resolve_recipe(
+        layers + [(Path(), layer) for layer in override_layers(overrides)], str(recipe)
+    )
 
 
 def synth(
@@ -43,7 +45,12 @@ def synth(
     plan = study_part(resolved.study, "synth").plan_dataset(resolved)
     made = generate(plan, Path(output), workers=workers, shard=shard, reuse=list(map(Path, reuse)))
     sizes = plan.description.shard_sizes
-    return {"dataset": str(output), "samples": sum(sizes), "shards": len(sizes), "shards_made": made}
+    return {
+        "dataset": str(output),
+        "samples": sum(sizes),
+        "shards": len(sizes),
+        "shards_made": made,
+    }
 
 
 def train(
@@ -59,7 +66,9 @@ def train(
     data = open_dataset(dataset)
     parent = stored.read_model(Path(start_from)) if start_from else None
     trainer = study_part(data.description.study, "train")
-    recipe = trainer.resolve_training(model, data.description.recipe.get("train", {}), overrides, parent)
+    recipe = trainer.resolve_training(
+        model, data.description.recipe.get("train", {}), overrides, parent
+    )
     trainer.train_model(data, Path(output), recipe, parent=parent, device=device)
     return inspect(output)
 
@@ -118,7 +127,11 @@ def inspect(path: PathLike) -> dict[str, Any]:
         "shards": len(description.shard_sizes),
         "groups": len(description.groups),
         "subjects": len({group.subject for group in description.groups}),
-        "fields": {name: info.model_dump() for stage in description.stages for name, info in stage.fields.items()},
+        "fields": {
+            name: info.model_dump()
+            for stage in description.stages
+            for name, info in stage.fields.items()
+        },
         "split_by": description.splits.by,
         "leaky": description.splits.leaky,
         "splits": {name: sum(stop - start for start, stop in spans[name]) for name in spans},

@@ -58,7 +58,11 @@ class Scan(Subject):
 
 def embedded_subject(seed: int, index: int) -> Embedded:
     person = sample_person(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,))))
-    metadata = {"sex": person.sex, "age_years": person.age_years, "skin_tone": skin_tone(person.skin_albedo)}
+    metadata = {
+        "sex": person.sex,
+        "age_years": person.age_years,
+        "skin_tone": skin_tone(person.skin_albedo),
+    }
     return Embedded(name=f"embedded-{seed}-{index}", metadata=metadata, person=person)
 
 
@@ -71,7 +75,9 @@ def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
     """One mesh, or every mesh in and below a folder."""
     if not path.exists():
         names = ", ".join(read_manifest())
-        raise InputError(f"heads={path} does not exist, and is none of the manifest's names ({names}).")
+        raise InputError(
+            f"heads={path} does not exist, and is none of the manifest's names ({names})."
+        )
     if path.is_file():
         return [Scan(name=path.stem, metadata={}, path=path, units=units, axes=axes)]
     meshes = [file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES]
@@ -86,12 +92,20 @@ def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
 
 def matches(subject: Subject, wanted: dict[str, Any]) -> bool:
     """Whether each wanted key has its value, one of a list of words, or a number in [least, most]."""
-    known = {key.lower(): value for key, value in {"name": subject.name, **subject.metadata}.items()}
+    known = {
+        key.lower(): value for key, value in {"name": subject.name, **subject.metadata}.items()
+    }
     for key, choice in wanted.items():
         if key.lower() not in known:
-            raise InputError(f"select.{key}: {subject.name} has no such metadata. Did you mean `{nearest(key, known)}`?")
+            raise InputError(
+                f"select.{key}: {subject.name} has no such metadata. Did you mean `{nearest(key, known)}`?"
+            )
         value, choices = known[key.lower()], choice if isinstance(choice, list) else [choice]
-        if key != "name" and len(choices) == 2 and all(isinstance(end, int | float) for end in choices):
+        if (
+            key != "name"
+            and len(choices) == 2
+            and all(isinstance(end, int | float) for end in choices)
+        ):
             number = value if isinstance(value, int | float) else math.nan
             if not choices[0] <= number <= choices[1]:
                 return False

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from headforge.errors import InputError
 from headforge.formats.meshes import read_mesh
@@ -49,7 +50,22 @@ def _without_excess_texels(mesh: Mesh) -> Mesh:
 
 
 def find_nose_tip_mm(head: Mesh) -> np.ndarray:
-    """The foremost point, leaving out what lies as low as a chest."""
+    """The point that stands out most from the face around it. Lips or a fringe may reach further."""
     points = head.vertices_mm[np.unique(head.triangles)]
-    points = points[points[:, 2] > points[:, 2].max() - 220]
-    return points[points[:, 1] > points[:, 1].max() - 1].mean(0)
+    points = points[points[:, 2] > points[:, 2].max() - 220]  # a chest may too
+    front = points[points[:, 1] > points[:, 1].max() - 45]
+    # The foremost point in each square of a grid: dense and sparse meshes then count alike.
+    front = front[np.argsort(-front[:, 1], kind="stable")]
+    front = front[np.unique(front[:, [0, 2]] // 3, axis=0, return_index=True)[1]]
+    near = cdist(front[:, [0, 2]], front[:, [0, 2]]) < 22
+    prominence_mm = front[:, 1] - near @ front[:, 1] / near.sum(1)
+    score_mm = front[:, 1] + 2 * prominence_mm
+    return front[score_mm > score_mm.max() - 3].mean(0)
+
+
+def face_albedo(head: Mesh) -> float:
+    """The median reflectance within 50 mm of the nose's tip, or of the nearest facet to it."""
+    distance_mm = np.linalg.norm(
+        head.vertices_mm[head.triangles[:, 0]] - find_nose_tip_mm(head), axis=1
+    )
+    return float(np.median(head.facet_albedo()[distance_mm < 50 + distance_mm.min()]))

@@ -42,8 +42,8 @@ def paint_head(person: Person, rng: np.random.Generator) -> np.ndarray:
 def _complexion(person: Person, rng: np.random.Generator) -> np.ndarray:
     """Log reflectance, about zero: blotches, grain, pores, freckles, moles and wrinkles."""
     shade = rng.uniform(0.02, 0.05) * (_noise(rng, 14) + _noise(rng, 4))
-    shade += rng.uniform(0.015, 0.05) * _noise(rng, 1.4)
-    shade -= rng.uniform(0.08, 0.3) * _regions()["pores"] * _spots(rng, 0.55, above=0.5)
+    shade += rng.uniform(0.02, 0.07) * (_noise(rng, 1.6) + _noise(rng, 0.8))
+    shade -= rng.uniform(0.12, 0.45) * _regions()["pores"] * _spots(rng, 0.65, above=0.5)
     freckling = 0.35 * rng.uniform() ** 2 + 0.1 * person.ageing
     shade -= freckling * _spots(rng, rng.uniform(1.3, 2.2), above=1)
     shade -= 0.9 * _spots(rng, 2.5, above=2.5)
@@ -143,7 +143,11 @@ def _sample_lattice(
     """Trilinear samples of a lattice that repeats every 64 nodes."""
     samples = np.empty(position_mm.shape[:2], np.float32)
     for row, column in np.ndindex(samples.shape):
-        x, y, z = position_mm[row, column, 0], position_mm[row, column, 1], position_mm[row, column, 2]
+        x, y, z = (
+            position_mm[row, column, 0],
+            position_mm[row, column, 1],
+            position_mm[row, column, 2],
+        )
         u = 4096 + to_lattice[0, 0] * x + to_lattice[0, 1] * y + to_lattice[0, 2] * z
         v = 4096 + to_lattice[1, 0] * x + to_lattice[1, 1] * y + to_lattice[1, 2] * z
         w = 4096 + to_lattice[2, 0] * x + to_lattice[2, 1] * y + to_lattice[2, 2] * z

@@ -64,7 +64,9 @@ class Description(BaseModel):
 def read_description(folder: Path) -> Description:
     path = folder / FILE_NAME
     if not path.is_file():
-        raise InputError(f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one.")
+        raise InputError(
+            f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one."
+        )
     try:
         description = Description.model_validate(read_json(path))
     except ValidationError as error:
@@ -85,7 +87,9 @@ def claim_folder(folder: Path, description: Description) -> None:
         write_json(path, description.model_dump(mode="json"))
     existing = read_description(folder)
     if existing.key != description.key:
-        changed = [key for key, value in description.recipe.items() if existing.recipe.get(key) != value]
+        changed = [
+            key for key, value in description.recipe.items() if existing.recipe.get(key) != value
+        ]
         reason = f"another {', '.join(changed)}" if changed else "other input files or program code"
         raise InputError(f"{folder} holds a dataset made with {reason}. Choose another folder.")
     if existing.recipe != description.recipe:

@@ -40,12 +40,16 @@ def read_calibration(path: Path, sizes_px: list[tuple[int, int]]) -> Calibration
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         cameras = [_read_camera(storage, n, size, path) for n, size in enumerate(sizes_px, 1)]
     except (cv2.error, SystemError):
-        raise InputError(f"{path} is no OpenCV calibration. Write it with cv2.FileStorage.") from None
+        raise InputError(
+            f"{path} is no OpenCV calibration. Write it with cv2.FileStorage."
+        ) from None
     placed = all(not storage.getNode(f"rvec{n + 1}").empty() for n in range(len(cameras)))
     return Calibration(cameras, placed)
 
 
-def _read_camera(storage: cv2.FileStorage, number: int, size_px: tuple[int, int], path: Path) -> Camera:
+def _read_camera(
+    storage: cv2.FileStorage, number: int, size_px: tuple[int, int], path: Path
+) -> Camera:
     def values(name: str, *counts: int) -> tuple:
         matrix = storage.getNode(f"{name}{number}").mat()
         if matrix is None or matrix.size not in counts or not np.isfinite(matrix).all():
@@ -58,7 +62,9 @@ def _read_camera(storage: cv2.FileStorage, number: int, size_px: tuple[int, int]
     # Without a stated size, a principal point far off centre betrays another resolution.
     stated = width > 0 and height > 0
     if stated and abs(width / height - size_px[0] / size_px[1]) > 0.01:
-        raise InputError(f"{path} is for {width}×{height} pictures, a shape unlike {size_px[0]}×{size_px[1]}.")
+        raise InputError(
+            f"{path} is for {width}×{height} pictures, a shape unlike {size_px[0]}×{size_px[1]}."
+        )
     if min(fx, fy) <= 0 or not (stated or np.abs(np.divide((cx, cy), size_px) - 0.5).max() < 0.15):
         raise InputError(
             f"{path}: `M{number}` does not fit pictures of {size_px[0]}×{size_px[1]}. "

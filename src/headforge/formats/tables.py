@@ -31,7 +31,9 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column with one of these names, whatever its case, punctuation and unit."""
         wanted = {split_heading(name)[0] for name in names}
-        found = [i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted]
+        found = [
+            i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted
+        ]
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns for {names[0]}. Keep one.")
         return found[0] if found else None
@@ -43,9 +45,13 @@ class Table:
             cell = row[column] if column < len(row) else ""
             if _NUMBER.fullmatch(cell):
                 values[index] = float(cell.replace(",", ".").replace("−", "-"))
-            if np.isinf(values[index]) or (np.isnan(values[index]) and cell.lower() not in _MISSING):
+            if np.isinf(values[index]) or (
+                np.isnan(values[index]) and cell.lower() not in _MISSING
+            ):
                 place = f"{self.path}, line {self.lines[index]}, column {column + 1}"
-                raise InputError(f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell.")
+                raise InputError(
+                    f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell."
+                )
         cells = [row[column] for row in self.rows if column < len(row)]
         if any("." in cell for cell in cells) and any("," in cell for cell in cells):
             raise InputError(
@@ -79,7 +85,7 @@ def read_table(path: Path) -> Table:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(" \t,;|\"")]
+    numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
     data = [line for _, line in numbered if not line.lstrip().startswith("#")]
     sample = data[len(data) // 2 :][:20]
     separator = max("\t;| ,", key=lambda mark: sum(_tidiness(line, mark) for line in sample))
@@ -93,7 +99,9 @@ def read_table(path: Path) -> Table:
     headings = [cell.lstrip("# ") for cell in above[-1]] if above else []
     for line, row in body:
         if _width(row) > max(width, len(headings)) or len(row) < width:
-            raise InputError(f"{path}, line {line} has {_width(row)} values, unlike the rows before it.")
+            raise InputError(
+                f"{path}, line {line} has {_width(row)} values, unlike the rows before it."
+            )
     return Table(path, headings, [row for _, row in body], [line for line, _ in body])
 
 

@@ -1,6 +1,6 @@
 """A camera in OpenCV's conventions: x right, y down, z ahead, pixel centres at integers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -45,6 +45,11 @@ class Camera:
     def position_mm(self) -> np.ndarray:
         return self.to_rig[:3, 3]
 
+    def is_close_to(self, other: "Camera") -> bool:
+        """Equal but for the rounding of a file or of resizing."""
+        ours, theirs = (np.hstack(astuple(camera)) for camera in (self, other))
+        return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-6)
+
     def placed(self, from_rig: np.ndarray) -> Self:
         """The same lens with other extrinsics."""
         rx, ry, rz = cv2.Rodrigues(from_rig[:3, :3])[0].ravel().tolist()
@@ -76,5 +81,7 @@ class Camera:
 
 def pixel_grid(size_px: tuple[int, int], step_px: int = 1) -> np.ndarray:
     """The (rows, columns, 2) centres of the squares of `step_px` that tile an image."""
-    across, down = (np.arange(length // step_px) * step_px + (step_px - 1) / 2 for length in size_px)
+    across, down = (
+        np.arange(length // step_px) * step_px + (step_px - 1) / 2 for length in size_px
+    )
     return np.stack(np.meshgrid(across, down), -1)

@@ -41,6 +41,11 @@ class Mesh:
             morphs_mm=np.zeros((0, len(vertices_mm), 3)),
         )
 
+    def facet_albedo(self) -> np.ndarray:
+        """The reflectance at each triangle's centre."""
+        columns, rows = (self.uv.mean(1).clip(0, 0.9999) * self.texture.shape[::-1]).astype(int).T
+        return self.texture[rows, columns] * self.tint[self.triangles].mean(1)
+
     def moved(self, matrix: np.ndarray) -> Self:
         return replace(
             self,

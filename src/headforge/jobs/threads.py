@@ -3,12 +3,27 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def one_blas_thread() -> AbstractContextManager:
+    """Small solves lose more to BLAS's idle threads than they gain, and round differently on them."""
+    return _blas_libraries().limit(limits=1)
+
+
+@cache
+def _blas_libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def map_threads(
@@ -17,7 +32,7 @@ def map_threads(
     """`map`, in order, working only a little ahead of the reader so that memory stays flat."""
     threads = threads or cpu_count()
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * threads:

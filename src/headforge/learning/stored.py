@@ -47,7 +47,9 @@ def baseline_folder(model: Path, name: str) -> Path:
 
 def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray]) -> None:
     """`model.json` comes last: a folder that has it is complete."""
-    write_atomically(folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+    write_atomically(
+        folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
+    )
     model = model.model_copy(update={"weights_sha256": file_sha256(folder / WEIGHTS_FILE)})
     write_json(folder / FILE_NAME, model.model_dump(mode="json"))
 
@@ -56,7 +58,9 @@ def read_model(folder: Path) -> StoredModel:
     path = folder / FILE_NAME
     if not path.is_file():
         if (folder / JOB_FILE).is_file():
-            raise InputError(f"{folder} is not fully trained. Rerun its `headforge train` to finish it.")
+            raise InputError(
+                f"{folder} is not fully trained. Rerun its `headforge train` to finish it."
+            )
         raise InputError(
             f"{folder} is no model: it has no {FILE_NAME}. "
             "`headforge run pose` builds runs/pose/model in under 5 minutes."
@@ -78,7 +82,9 @@ def claim_folder(folder: Path, job: dict[str, Any]) -> None:
         require_empty(folder)
         write_json(path, job)
     elif changed := [key for key, value in read_json(path).items() if job.get(key) != value]:
-        raise InputError(f"{folder} holds a model with another {' and '.join(changed)}. Choose another folder.")
+        raise InputError(
+            f"{folder} holds a model with another {' and '.join(changed)}. Choose another folder."
+        )
 
 
 def summarise(folder: Path) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def bake(subject: Mesh, surroundings: Mesh, discs: Discs) -> tuple[Body, Body]:
 
     direct, past_subject, past_surroundings = _direct_light(*trees, discs, points, normals)
     hits = _gather(*trees, points, normals)
-    albedo = np.concatenate([_triangle_albedo(mesh) for mesh in meshes])
+    albedo = GLOSS + (1 - GLOSS) * np.concatenate([mesh.facet_albedo() for mesh in meshes])
     smooth = neighbour_mean(triangles, len(points))
     bounced = np.zeros(len(points))
     for _ in range(_BOUNCES):
@@ -58,11 +58,6 @@ def bake(subject: Mesh, surroundings: Mesh, discs: Discs) -> tuple[Body, Body]:
         for mesh, tree, part in zip(meshes, trees, np.s_[:divide, divide:], strict=True)
     )
     return moving, fixed
-
-
-def _triangle_albedo(mesh: Mesh) -> np.ndarray:
-    columns, rows = (mesh.uv.mean(1).clip(0, 0.9999) * mesh.texture.shape[::-1]).astype(int).T
-    return (1 - GLOSS) * mesh.texture[rows, columns] * mesh.tint[mesh.triangles].mean(1) + GLOSS
 
 
 @kernel
@@ -84,13 +79,19 @@ def _direct_light(
         if irradiance > 0:
             past_subject[vertex, light] = visible_share(subject, discs.samples, light, point)
         if past_subject[vertex, light] > 0:
-            past_surroundings[vertex, light] = visible_share(surroundings, discs.samples, light, point)
-        direct[vertex] += irradiance * past_subject[vertex, light] * past_surroundings[vertex, light]
+            past_surroundings[vertex, light] = visible_share(
+                surroundings, discs.samples, light, point
+            )
+        direct[vertex] += (
+            irradiance * past_subject[vertex, light] * past_surroundings[vertex, light]
+        )
     return direct, past_subject, past_surroundings
 
 
 @kernel
-def _gather(subject: Tree, surroundings: Tree, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+def _gather(
+    subject: Tree, surroundings: Tree, points: np.ndarray, normals: np.ndarray
+) -> np.ndarray:
     """The triangles that cosine-weighted rays from each vertex meet. Each vertex has its own fan."""
     hits = np.empty((len(points), _GATHER_RAYS), np.int32)
     for vertex, ray in np.ndindex(hits.shape):

@@ -28,7 +28,9 @@ class Blender:
 
 def find_blender() -> Blender:
     """HEADFORGE_BLENDER (a program, or `bpy`), else the bpy wheel, else `blender` on the PATH."""
-    return _probe(os.environ.get("HEADFORGE_BLENDER") or ("bpy" if util.find_spec("bpy") else "blender"))
+    return _probe(
+        os.environ.get("HEADFORGE_BLENDER") or ("bpy" if util.find_spec("bpy") else "blender")
+    )
 
 
 @cache

@@ -63,7 +63,9 @@ def disc_irradiance(
 
 
 @kernel
-def gloss(normal: Vector, to_light: Vector, to_eye: Vector, roughness: float, radius: float) -> float:
+def gloss(
+    normal: Vector, to_light: Vector, to_eye: Vector, roughness: float, radius: float
+) -> float:
     """Radiance per irradiance of the GGX lobe, widened by the disc's angular size."""
     alpha_squared = roughness**4 + radius * radius / (8 * dot(to_light, to_light))
     to_light, to_eye = unit(to_light), unit(to_eye)

@@ -108,10 +108,10 @@ class Rasteriser:
         )
 
 
-def draw_unshadowed(mesh: Mesh, camera: Camera, *, relief: float) -> np.ndarray:
-    """A quick linear picture lit from the camera. With no `relief` it shows plain albedo."""
+def draw_unshadowed(mesh: Mesh, camera: Camera) -> np.ndarray:
+    """A quick linear picture lit from the camera."""
     facing = -vertex_normals(mesh.vertices_mm, mesh.triangles) @ camera.from_rig[2, :3]
-    matte = mesh.tint * (1 + relief * (facing.clip(0) - 1))
+    matte = mesh.tint * (0.3 + 0.9 * facing.clip(0))
     radiance, nearness = np.zeros((2, *camera.size_px[::-1]), np.float32)
     screen = project(mesh.vertices_mm, camera.matrix @ camera.from_rig[:3])
     kept, _ = cull(screen, mesh.triangles, *camera.size_px)

@@ -14,7 +14,9 @@ class Tree(NamedTuple):
     """Nodes in depth-first order, so that a ray walks them without a stack."""
 
     boxes: np.ndarray  # (node, 6): the low corner, then the high one
-    links: np.ndarray  # (node, 3): the first triangle, one past the last, the node after this branch
+    links: (
+        np.ndarray
+    )  # (node, 3): the first triangle, one past the last, the node after this branch
     corners: np.ndarray  # (3 × triangle, 3), in the leaves' order
     order: np.ndarray  # each of those triangles' index in the mesh
 
@@ -39,7 +41,10 @@ def _split(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         for axis in range(3):
             least, most = np.inf, -np.inf
             for index in range(start, stop):
-                least, most = min(least, low[order[index], axis]), max(most, high[order[index], axis])
+                least, most = (
+                    min(least, low[order[index], axis]),
+                    max(most, high[order[index], axis]),
+                )
             boxes[count, axis], boxes[count, 3 + axis] = least - 1e-3, most + 1e-3
             if most - least > longest_mm:
                 longest, longest_mm = axis, most - least

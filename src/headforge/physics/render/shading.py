@@ -24,7 +24,11 @@ def shadows_at(
     """The (vertex, light) shares of the discs that the `needed` points see past `tree`."""
     shares = np.zeros((len(points), grid.shape[3]))
     for vertex in np.flatnonzero(needed):
-        x, y, z = _to_grid(points[vertex, 0]), _to_grid(points[vertex, 1]), _to_grid(points[vertex, 2])
+        x, y, z = (
+            _to_grid(points[vertex, 0]),
+            _to_grid(points[vertex, 1]),
+            _to_grid(points[vertex, 2]),
+        )
         for corner in range(8):
             i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
             weight = (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)) / (_FULLY_LIT - 1)

@@ -1,8 +1,11 @@
 """What a pose dataset holds, whether rendered or imported."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
@@ -16,19 +19,37 @@ PICTURES = FieldInfo(unit="grey level", axes=["sample", "camera", "row", "column
 POSES = FieldInfo(unit="mm, mm, mm, deg, deg, deg", axes=["sample", "degree of freedom"])
 
 
-def describe_cameras(cameras: dict[str, Camera], known: str) -> dict[str, Any]:
-    """A group's `setup`. `known` is how much was calibrated: all, intrinsics or nothing."""
-    described = {name: {k: list(v) for k, v in asdict(camera).items()} for name, camera in cameras.items()}
-    return {"cameras": described, "calibrated": known}
+def describe_cameras(
+    cameras: dict[str, Camera], known: str, aspects: list[float] | None = None
+) -> dict[str, Any]:
+    """A group's `setup`. `known` is how much was calibrated: all, intrinsics or nothing.
+
+    `aspects` are the pictures' widths over their heights as filmed, if they were resized.
+    """
+    aspects = aspects or [camera.size_px[0] / camera.size_px[1] for camera in cameras.values()]
+    described = {
+        name: {k: list(v) for k, v in asdict(camera).items()} for name, camera in cameras.items()
+    }
+    return {"cameras": described, "calibrated": known, "aspects": aspects}
 
 
 def cameras_of(group: Group) -> dict[str, Camera]:
     return {name: Camera.from_dict(values) for name, values in group.setup["cameras"].items()}
 
 
+def working_size_px(size_px: tuple[int, int]) -> tuple[int, int]:
+    """At most the area of 320×240, in multiples of 8."""
+    scale = min(np.sqrt(320 * 240 / np.prod(size_px)), 1)
+    return 8 * max(round(scale * size_px[0] / 8), 1), 8 * max(round(scale * size_px[1] / 8), 1)
+
+
+def resize_pictures(images: Iterable[np.ndarray], size_px: tuple[int, int]) -> np.ndarray:
+    return np.array([cv2.resize(image, size_px, interpolation=cv2.INTER_AREA) for image in images])
+
+
 @dataclass(frozen=True)
 class Clip:
-    """Consecutive frames of one sequence."""
+    """Consecutive frames of one sequence, at the size that models work at."""
 
     dataset: Dataset
     group: Group
@@ -39,7 +60,14 @@ class Clip:
 
     def images(self, frame: int) -> np.ndarray:
         index = self.span[0] + frame
-        return self.dataset.read("images", index, index + 1)[0]
+        return resize_pictures(self.dataset.read("images", index, index + 1)[0], self.size_px)
+
+    @cached_property
+    def size_px(self) -> tuple[int, int]:
+        return working_size_px(next(iter(cameras_of(self.group).values())).size_px)
+
+    def cameras(self) -> list[Camera]:
+        return [camera.resized(self.size_px) for camera in cameras_of(self.group).values()]
 
     def poses(self) -> np.ndarray:
         """Relative to the clip's first frame."""
@@ -50,13 +78,19 @@ class Clip:
         """Clips of at most `frames`, each starting on the frame that the one before ends on."""
         start, stop = self.span
         firsts = range(start, stop - 1, frames - 1)
-        return [Clip(self.dataset, self.group, (first, min(first + frames, stop))) for first in firsts]
+        return [
+            Clip(self.dataset, self.group, (first, min(first + frames, stop))) for first in firsts
+        ]
 
 
 def clips_of(dataset: Dataset, split: str) -> list[Clip]:
-    clips = [Clip(dataset, group, span) for group, span in dataset.spans(split) if span[1] - span[0] > 1]
+    clips = [
+        Clip(dataset, group, span) for group, span in dataset.spans(split) if span[1] - span[0] > 1
+    ]
     if not clips:
-        raise InputError(f"{dataset.path} has no two consecutive frames in its `{split}` split. Use more frames.")
+        raise InputError(
+            f"{dataset.path} has no two consecutive frames in its `{split}` split. Use more frames."
+        )
     return clips
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from headforge.assets.catalogue import Subject
-from headforge.assets.scans import find_nose_tip_mm
+from headforge.assets.scans import face_albedo, find_nose_tip_mm
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import pose_to_matrix, rigid_matrix
 from headforge.physics.render.scene import Light, Scene
@@ -14,7 +14,19 @@ from headforge.studies.pose.scenes.recipe import Recipe
 from headforge.studies.pose.scenes.rig import build_surroundings
 
 # Each has its own random stream, so that a variant changes what it names and nothing else.
-_STREAMS = ("seat", "lights", "cameras", "coil", "motion", "face", "calibration", "sensor", "cycles")
+_STREAMS = (
+    "seat",
+    "lights",
+    "cameras",
+    "coil",
+    "motion",
+    "face",
+    "calibration",
+    "sensor",
+    "cycles",
+)
+
+_USUAL_ALBEDO = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,9 @@ class Sequence:
         stated = {}
         for name, camera in self.cameras().items():
             fx, fy = np.multiply(camera.focal_px, 1 + error.focal * _deviates(rng, 1)).tolist()
-            stated[name] = replace(_bumped(camera, error.shift_mm, error.turn_deg, rng), focal_px=(fx, fy))
+            stated[name] = replace(
+                _bumped(camera, error.shift_mm, error.turn_deg, rng), focal_px=(fx, fy)
+            )
         return stated
 
     def scene(self) -> Scene:
@@ -57,15 +71,21 @@ class Sequence:
         seat = _random_move(variation.seat_mm, variation.seat_deg, self.rng("seat"))
         to_seat = seat @ rigid_matrix(np.eye(3), rig.nose_tip_mm - find_nose_tip_mm(head))
         rng = self.rng("lights")
+        exposure = (_USUAL_ALBEDO / max(face_albedo(head), 0.01)) ** rig.auto_exposure
         lights = tuple(
             replace(
                 light,
                 position_mm=tuple(light.position_mm + variation.light_shift_mm * _deviates(rng, 3)),
-                intensity=light.intensity * np.exp(variation.light_gain * _deviates(rng, 1)[0]),
+                intensity=exposure
+                * light.intensity
+                * np.exp(variation.light_gain * _deviates(rng, 1)[0]),
             )
             for light in rig.build_lights()
         )
-        wider_mm, turn_deg = _deviates(self.rng("coil"), 2) * [variation.coil_radius_mm, variation.coil_turn_deg]
+        wider_mm, turn_deg = _deviates(self.rng("coil"), 2) * [
+            variation.coil_radius_mm,
+            variation.coil_turn_deg,
+        ]
         coil = rig.coil.model_copy(
             update={
                 "inner_radius_mm": rig.coil.inner_radius_mm + wider_mm,

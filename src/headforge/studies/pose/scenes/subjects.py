@@ -17,7 +17,9 @@ def choose_subjects(recipe: Recipe) -> list[Subject]:
     """The different heads of a dataset. Sequences take them in turn."""
     wanted = min(recipe.subjects or recipe.sequences, recipe.sequences)
     if recipe.heads == "embedded":
-        candidates = (embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * wanted))
+        candidates = (
+            embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * wanted)
+        )
         subjects = list(islice((one for one in candidates if matches(one, recipe.select)), wanted))
     else:
         scans = [scan for scan in _scans(recipe) if matches(scan, recipe.select)]

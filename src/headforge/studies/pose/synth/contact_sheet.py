@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from headforge.assets.catalogue import Subject, skin_tone
-from headforge.assets.scans import find_nose_tip_mm
+from headforge.assets.scans import face_albedo, find_nose_tip_mm
 from headforge.files import write_atomically
 from headforge.geometry.camera import Camera
 from headforge.geometry.colour import linear_to_srgb
@@ -31,7 +31,9 @@ def survey_scans(subjects: list[Subject]) -> dict[str, Portrait]:
     """Load each scan once, which raises what is wrong with it."""
     if not subjects:
         return {}
-    portraits = Parallel(-1 if len(subjects) > 3 else 1, return_as="generator")(map(delayed(portray), subjects))
+    portraits = Parallel(-1 if len(subjects) > 3 else 1, return_as="generator")(
+        map(delayed(portray), subjects)
+    )
     names = [subject.name for subject in subjects]
     return dict(zip(names, progress(portraits, "Checking heads", len(names)), strict=True))
 
@@ -40,16 +42,21 @@ def portray(subject: Subject) -> Portrait:
     head = subject.build()
     head = head.moved(rigid_matrix(np.eye(3), [0, 100, -20] - find_nose_tip_mm(head)))
     focal_px, middle_px = _DISTANCE_MM / _MM_PER_PX, (_SIDE_PX - 1) / 2
-    lens = Camera(size_px=(_SIDE_PX, _SIDE_PX), focal_px=(focal_px, focal_px), centre_px=(middle_px, middle_px))
-    cameras = [lens.placed(rigid_matrix(np.array(axes), np.array([0, 0, _DISTANCE_MM]))) for axes in (_FRONT, _SIDE)]
+    lens = Camera(
+        size_px=(_SIDE_PX, _SIDE_PX),
+        focal_px=(focal_px, focal_px),
+        centre_px=(middle_px, middle_px),
+    )
+    cameras = [
+        lens.placed(rigid_matrix(np.array(axes), np.array([0, 0, _DISTANCE_MM])))
+        for axes in (_FRONT, _SIDE)
+    ]
     views = []
     for camera in cameras:
-        view = (255 * linear_to_srgb(draw_unshadowed(head, camera, relief=0.7))).astype(np.uint8)
+        view = (255 * linear_to_srgb(draw_unshadowed(head, camera))).astype(np.uint8)
         tip = camera.project(np.array([0.0, 100, -20])).round().astype(int).tolist()
         views.append(cv2.drawMarker(view, tip, 255, markerSize=7))
-    middle = slice(_SIDE_PX // 2 - 20, _SIDE_PX // 2 + 20)
-    albedo = np.median(draw_unshadowed(head, cameras[0], relief=0)[middle, middle])
-    return Portrait(np.hstack(views), skin_tone(float(albedo)))
+    return Portrait(np.hstack(views), skin_tone(face_albedo(head)))
 
 
 def write_contact_sheets(portraits: dict[str, Portrait], folder: Path) -> None:
@@ -61,6 +68,12 @@ def write_contact_sheets(portraits: dict[str, Portrait], folder: Path) -> None:
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % per_row)
     for number, first in enumerate(range(0, len(tiles), _PER_SHEET)):
         page = tiles[first : first + _PER_SHEET]
-        sheet = np.vstack([np.hstack(page[at : at + per_row]) for at in range(0, len(page), per_row)])
-        write_atomically(folder / f"contact-sheet-{number:03d}.png", cv2.imencode(".png", sheet)[1].tobytes())
-    log.info("Check that every head is upright and faces forward: %s", folder / "contact-sheet-000.png")
+        sheet = np.vstack(
+            [np.hstack(page[at : at + per_row]) for at in range(0, len(page), per_row)]
+        )
+        write_atomically(
+            folder / f"contact-sheet-{number:03d}.png", cv2.imencode(".png", sheet)[1].tobytes()
+        )
+    log.info(
+        "Check that every head is upright and faces forward: %s", folder / "contact-sheet-000.png"
+    )

@@ -16,16 +16,27 @@ from headforge.studies.pose.fields import Clip, cameras_of
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     groups = dataset.description.groups
     for group in progress(groups, "Exporting sequences", len(groups)):
-        clip, cameras, home = Clip(dataset, group, group.span), cameras_of(group), folder / group.name
+        clip, cameras, home = (
+            Clip(dataset, group, group.span),
+            cameras_of(group),
+            folder / group.name,
+        )
         for name in cameras:
             (home / name).mkdir(parents=True, exist_ok=True)
-        for _ in map_threads(partial(_write_frame, clip, [home / name for name in cameras]), range(len(clip))):
+        for _ in map_threads(
+            partial(_write_frame, clip, [home / name for name in cameras]), range(len(clip))
+        ):
             pass
         if (known := group.setup["calibrated"]) != "nothing":
-            write_calibration(home / "calibration.yml", list(cameras.values()), placed=known == "all")
+            write_calibration(
+                home / "calibration.yml", list(cameras.values()), placed=known == "all"
+            )
         write_poses(home / "poses.csv", clip.poses())
 
 
 def _write_frame(clip: Clip, folders: list[Path], frame: int) -> None:
-    for folder, image in zip(folders, clip.images(frame), strict=True):
+    index = clip.span[0] + frame
+    for folder, image in zip(
+        folders, clip.dataset.read("images", index, index + 1)[0], strict=True
+    ):
         (folder / f"{frame:06d}.png").write_bytes(cv2.imencode(".png", image)[1].tobytes())

@@ -1,0 +1,167 @@
+"""The commands that all studies share."""
+
+import logging
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import headforge
+from headforge.cli import pose
+from headforge.cli.options import (
+    Device,
+    Json,
+    OptionalOutput,
+    Output,
+    Overrides,
+    Recipe,
+    Workers,
+    show,
+    show_scores,
+)
+from headforge.errors import InputError
+
+app = typer.Typer(
+    help=headforge.__doc__,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,  # rich would double the time that --help takes
+    pretty_exceptions_enable=False,
+)
+app.add_typer(pose.app, name="pose")
+Stored = Annotated[Path, Argument(metavar="DATASET|MODEL")]
+
+
+@app.command()
+def run(
+    recipe: Recipe,
+    output: OptionalOutput = None,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Generate, train and report, by default into runs/RECIPE."""
+    show_scores(
+        headforge.run(recipe, output, overrides=overrides or (), workers=workers, device=device),
+        as_json,
+    )
+
+
+@app.command()
+def synth(
+    recipe: Recipe,
+    output: Output,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Make only every Nth shard, from the Ith; I counts from 0.")
+    ] = "0/1",
+    reuse: Annotated[
+        list[Path] | None, Option(metavar="DATASET", help="Take unchanged stages from it.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Generate a dataset, or the rest of one."""
+    numbers = re.fullmatch(r"(\d+)/(\d+)", shard)
+    if numbers is None:
+        raise InputError(f"--shard {shard}: write it as I/N, like 0/4.")
+    part = int(numbers[1]), int(numbers[2])
+    show(
+        headforge.synth(
+            recipe,
+            output,
+            overrides=overrides or (),
+            workers=workers,
+            shard=part,
+            reuse=reuse or (),
+        ),
+        as_json,
+    )
+
+
+@app.command()
+def train(
+    dataset: Path,
+    output: Output,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A kind of model, or a training recipe.")
+    ] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")
+    ] = None,
+    overrides: Overrides = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Train a model and its baselines, or go on with one."""
+    show(
+        headforge.train(
+            dataset,
+            output,
+            model=model,
+            start_from=start_from,
+            device=device,
+            overrides=overrides or (),
+        ),
+        as_json,
+    )
+
+
+@app.command("eval")
+def evaluate(
+    model: Path,
+    dataset: Path,
+    split: Annotated[str, Option(metavar="test|validation|all")] = "test",
+    output: OptionalOutput = None,
+    as_json: Json = False,
+) -> None:
+    """Score a model beside its baselines. With -o, write the report."""
+    show_scores(headforge.evaluate(model, dataset, split=split, output=output), as_json)
+
+
+@app.command()
+def inspect(path: Stored, as_json: Json = False) -> None:
+    """Say what a dataset or model holds, and test its checksums."""
+    summary = headforge.inspect(path)
+    show(summary, as_json)
+    if faults := summary["faults"]:
+        raise InputError(
+            f"{faults[0]}. Delete what is damaged, and rerun the command that made it."
+        )
+
+
+@app.command()
+def export(path: Stored, output: Output, as_json: Json = False) -> None:
+    """Write a dataset as plain files, or a model as ONNX."""
+    show(headforge.export(path, output), as_json)
+
+
+@app.command()
+def doctor(as_json: Json = False) -> None:
+    """Say what is installed, and how to mend what is not."""
+    report = headforge.doctor()
+    if as_json:
+        show(report, as_json)
+    else:
+        for name, part in report["parts"].items():
+            state = "ok" if part["ok"] else "MISSING" if part["required"] else "absent"
+            print(f"{name:15} {state:8} {part['found']} {part.get('cure', '')}".rstrip())
+    raise typer.Exit(0 if report["healthy"] else 1)
+
+
+def main() -> None:
+    log = logging.getLogger("headforge")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="headforge")
+    except (InputError, OSError) as error:
+        about_a_file = isinstance(error, OSError) and error.filename
+        log.error(
+            "headforge: %s", f"{error.filename}: {error.strerror}." if about_a_file else error
+        )  # type: ignore[union-attr]
+        sys.exit(2)

@@ -1,0 +1,44 @@
+"""The options that commands share, and how a result is printed."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Recipe = Annotated[
+    str, Argument(metavar="STUDY|RECIPE", help="A study, a recipe's name in synth/, or a file.")
+]
+Output = Annotated[Path, Option("-o", "--output", help="Where to write.")]
+OptionalOutput = Annotated[Path | None, Option("-o", "--output", help="The folder to write to.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
+]
+Workers = Annotated[
+    int | None, Option(min=1, help="Processes to generate with; by default one for each core.")
+]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
+
+
+def show(result: dict[str, Any], as_json: bool) -> None:
+    print(json.dumps(result, allow_nan=False) if as_json else "\n".join(_lines(result)))
+
+
+def show_scores(scores: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return show(scores, as_json)
+    keys = [key for key, value in scores["metrics"].items() if isinstance(value, float)]
+    print(" " * 12 + "".join(f"{key:>{max(len(key) + 2, 11)}}" for key in keys))
+    for name, values in {"model": scores["metrics"], **scores["baselines"]}.items():
+        print(f"{name:12}" + "".join(f"{values[key]:{max(len(key) + 2, 11)}.3g}" for key in keys))
+
+
+def _lines(result: dict[str, Any], indent: str = "") -> Iterator[str]:
+    for key, value in result.items():
+        if isinstance(value, dict):
+            yield f"{indent}{key}:"
+            yield from _lines(value, indent + "  ")
+        else:
+            yield f"{indent}{key}: {(', '.join(map(str, value)) or 'none') if isinstance(value, list) else value}"

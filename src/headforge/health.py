@@ -1,0 +1,98 @@
+"""`headforge doctor`: what is installed, and the command that mends what is not."""
+
+import platform
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from headforge.errors import InputError, install_command
+
+
+def doctor() -> dict[str, Any]:
+    """`healthy` is whether all that is required works. An optional part has a `cure` if it does not."""
+    reinstall = "Run `make install` in the checkout."
+    checks: list[tuple[str, bool, Callable[[], str], str]] = [
+        ("python", True, platform.python_version, ""),
+        (
+            "numerics",
+            True,
+            partial(_versions, "numpy", "scipy", "numba", "h5py", "cv2", "trimesh"),
+            reinstall,
+        ),
+        ("torch", True, partial(_versions, "torch"), reinstall),
+        ("embedded heads", True, _embedded_heads, reinstall),
+        (
+            "gpu",
+            False,
+            _gpu,
+            "Training uses the CPU. For a GPU, install its driver and a CUDA build of torch.",
+        ),
+        ("blender", False, _blender, ""),
+        (
+            "open3d",
+            False,
+            partial(_versions, "open3d"),
+            f"For Headspace, run {install_command('scans')}.",
+        ),
+        (
+            "onnx",
+            False,
+            partial(_versions, "onnxruntime", "onnxscript"),
+            f"To export models, run {install_command('onnx')}.",
+        ),
+    ]
+    parts: dict[str, dict[str, Any]] = {}
+    for name, required, check, cure in checks:
+        try:
+            parts[name] = {"ok": True, "required": required, "found": check()}
+        except InputError as error:
+            parts[name] = {"ok": False, "required": required, "found": str(error), "cure": cure}
+    return {
+        "healthy": all(part["ok"] or not part["required"] for part in parts.values()),
+        "parts": parts,
+    }
+
+
+def _ask_python(code: str) -> str:
+    """In a process of its own, since a broken library may crash the one that imports it."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-c", code], capture_output=True, text=True, check=False
+    )
+    if done.returncode:
+        raise InputError(
+            done.stderr.strip().rpartition("\n")[2] or f"It crashes with code {done.returncode}."
+        )
+    return done.stdout.strip().rpartition("\n")[2]
+
+
+def _versions(*modules: str) -> str:
+    return _ask_python(
+        f"print(*(m + ' ' + __import__(m).__version__ for m in {modules!r}), sep=', ')"
+    )
+
+
+def _gpu() -> str:
+    return _ask_python(
+        "import sys, torch.cuda as c; print(c.get_device_name()) if c.is_available() else sys.exit('None.')"
+    )
+
+
+def _embedded_heads() -> str:
+    from headforge.assets.manifest import locate
+
+    return f"{locate('embedded').name} matches its checksum"
+
+
+def _blender() -> str:
+    from headforge.physics.render.blender import find_blender
+
+    blender = find_blender()
+    if blender.launcher[0] != sys.executable:
+        return f"{blender.version} at {blender.launcher[0]}"
+    try:
+        return "bpy " + _ask_python("import bpy; print(bpy.app.version_string)")
+    except InputError as error:
+        libraries = "libx11-6 libxi6 libxrender1 libxfixes3 libxkbcommon0 libsm6 libgl1"
+        raise InputError(f"{error}. On Debian, run `apt-get install {libraries}`.") from None

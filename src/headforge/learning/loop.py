@@ -1,0 +1,189 @@
+"""The one training loop: seeded, resumable after any epoch, and stopping early."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from headforge.errors import InputError
+from headforge.files import remove_partials, write_atomically
+from headforge.jobs.recipes import Settings
+from headforge.progress import progress
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+Samples = Sequence[np.ndarray]  # arrays with one row a sample
+Loss = Callable[..., torch.Tensor]  # of the network, then a batch of each array
+History = list[dict[str, float]]
+_VALIDATION_BATCH = 32
+_WARM_UP_SHARE = 0.05
+
+
+class LoopSettings(Settings):
+    seed: Annotated[int, Field(ge=0)]
+    epochs: PositiveInt
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: NonNegativeFloat
+    schedule: Literal["cosine", "constant"]
+    patience: PositiveInt | None
+
+
+def choose_device(name: str) -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(f"--device {name}: choose auto, cpu or cuda.")
+    if name == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def fit(
+    network: torch.nn.Module,
+    loss_of: Loss,
+    training: Samples,
+    validation: Samples,
+    settings: LoopSettings,
+    *,
+    folder: Path,
+    device: torch.device,
+) -> History:
+    """Train with Adam, and leave `network` on the CPU with its best validation weights.
+
+    An epoch's order and learning rates follow from the seed and its number, so a run that resumes
+    from the checkpoint in `folder` ends with the same bits as one that never stopped.
+    """
+    network.to(device)
+    optimiser = torch.optim.Adam(
+        network.parameters(), weight_decay=settings.weight_decay, fused=True
+    )
+    history, best = _restore(folder / CHECKPOINT_FILE, network, optimiser)
+
+    def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
+        batch = [torch.from_numpy(array[rows]).to(device).float() for array in samples]
+        # Half precision pays on tensor cores; CPUs without it emulate it slowly.
+        with torch.autocast("cuda", torch.bfloat16, enabled=_has_tensor_cores(device)):
+            return loss_of(network, *batch)
+
+    def train_epoch(epoch: int) -> float:
+        order = np.random.default_rng([settings.seed, epoch]).permutation(len(training[0]))
+        batches, total = _batches(order, settings.batch_size), torch.zeros((), device=device)
+        for step, rows in enumerate(batches):
+            done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
+            optimiser.param_groups[0]["lr"] = _learning_rate(settings, done)
+            optimiser.zero_grad()
+            loss = batch_loss(training, rows)
+            loss.backward()
+            optimiser.step()
+            total += loss.detach() * len(rows)
+        return total.item() / len(order)
+
+    @torch.no_grad()
+    def validate() -> float:
+        batches = _batches(np.arange(len(validation[0])), _VALIDATION_BATCH)
+        return sum(batch_loss(validation, rows).item() * len(rows) for rows in batches) / len(
+            validation[0]
+        )
+
+    epochs = range(len(history), settings.epochs)
+    for epoch in progress(epochs, f"Training {type(network).__name__}", len(epochs)):
+        if settings.patience and epochs_since_best(history) >= settings.patience:
+            break
+        network.train()
+        train_loss = train_epoch(epoch)
+        network.eval()
+        history.append({"train": train_loss, "validation": validate()})
+        if not all(map(math.isfinite, history[-1].values())):
+            raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
+        if epochs_since_best(history) == 0:
+            best = {name: value.clone() for name, value in network.state_dict().items()}
+        _checkpoint(folder / CHECKPOINT_FILE, network, optimiser, best, history)
+    network.cpu().eval().load_state_dict(best)
+    return history
+
+
+def epochs_since_best(history: History) -> int:
+    losses = [epoch["validation"] for epoch in history]
+    return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+
+def has_converged(history: History) -> bool:
+    """Whether the last third of the epochs improved the best validation loss by under 10%."""
+    losses = [epoch["validation"] for epoch in history]
+    return len(losses) >= 3 and min(losses) > 0.9 * min(losses[: 2 * len(losses) // 3])
+
+
+def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
+    return {f"network.{name}": value.numpy() for name, value in network.state_dict().items()}
+
+
+def load_weights(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None:
+    network.load_state_dict(
+        {name: torch.from_numpy(arrays[f"network.{name}"]) for name in network.state_dict()}
+    )
+    network.eval()
+
+
+def _has_tensor_cores(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def _batches(order: np.ndarray, size: int) -> list[np.ndarray]:
+    return [order[first : first + size] for first in range(0, len(order), size)]
+
+
+def _learning_rate(settings: LoopSettings, done: float) -> float:
+    if settings.schedule == "constant":
+        return settings.learning_rate
+    return settings.learning_rate * min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
+
+
+def _checkpoint(
+    path: Path,
+    network: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    best: dict,
+    history: History,
+) -> None:
+    sections = {"now": network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
+    tensors = {
+        f"{section}/{name}": value.cpu().contiguous()
+        for section, values in sections.items()
+        for name, value in values.items()
+    }
+    remove_partials(path.parent)
+    write_atomically(path, save(tensors, {"history": json.dumps(history)}))
+
+
+def _restore(
+    path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> tuple[History, dict]:
+    if not path.exists():
+        return [], {}
+    sections: dict[str, dict[str, torch.Tensor]] = {}
+    try:
+        with safe_open(path, "pt") as checkpoint:
+            history = json.loads(checkpoint.metadata()["history"])
+            for key in checkpoint.keys():  # noqa: SIM118 (it is no dict)
+                section, name = key.split("/")
+                sections.setdefault(section, {})[name] = checkpoint.get_tensor(key).clone()
+    except SafetensorError:
+        raise InputError(f"{path} is damaged. Delete it to train from the start.") from None
+    network.load_state_dict(sections.pop("now"))
+    best = sections.pop("best")
+    # Adam's fused kernel pairs a moment with its parameter by position in memory.
+    parameters = list(network.parameters())
+    state = {
+        int(index): {
+            name: torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
+            for name, value in values.items()
+        }
+        for index, values in sections.items()
+    }
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+    return history, best

@@ -1,0 +1,95 @@
+"""Figures, as PNG bytes."""
+
+import io
+from collections.abc import Mapping, Sequence
+
+import cv2
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from headforge.measures.frames import POSE_COLUMNS
+
+
+def picture_png(picture: np.ndarray) -> bytes:
+    return cv2.imencode(".png", picture)[1].tobytes()
+
+
+def pose_traces(poses: np.ndarray, half_widths: np.ndarray, *, truth: np.ndarray) -> bytes:
+    """Each degree of freedom over the frames, and under it its error."""
+    figure = Figure((12, 7), layout="constrained")
+    axes = figure.subplots(4, 3, sharex=True, height_ratios=[2, 1, 2, 1])
+    frames = np.arange(len(poses))
+    for index, name in enumerate(POSE_COLUMNS):
+        trace, error = axes[2 * (index // 3) :, index % 3][:2]
+        trace.plot(truth[:, index], color="0.75", linewidth=4, label="true")
+        trace.plot(poses[:, index], linewidth=1.2, label="predicted")
+        trace.set_title(name)
+        error.fill_between(
+            frames, -half_widths[:, index], half_widths[:, index], alpha=0.2, linewidth=0
+        )
+        error.plot(poses[:, index] - truth[:, index], linewidth=1)
+        error.set_ylabel("error")
+    axes[0, 0].legend()
+    figure.supxlabel("frame")
+    return _png(figure)
+
+
+def motion_summary(
+    poses: np.ndarray, displacement_mm: np.ndarray, flagged: np.ndarray, row_name: str
+) -> bytes:
+    """Shifts, turns and framewise displacement, with flagged rows marked in red."""
+    figure = Figure((12, 6), layout="constrained")
+    shifts, turns, displacement = axes = figure.subplots(3, sharex=True)
+    for axis, columns, unit in ((shifts, slice(3), "mm"), (turns, slice(3, 6), "degrees")):
+        axis.plot(poses[:, columns], linewidth=1, label=POSE_COLUMNS[columns])
+        axis.set_ylabel(unit)
+        axis.legend(loc="upper left", ncols=3)
+    displacement.plot(displacement_mm, color="0.2", linewidth=1)
+    displacement.set(ylabel="framewise displacement (mm)", xlabel=f"{row_name} (red: flagged)")
+    edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
+    for axis in axes:
+        spans = [(start - 0.5, stop - start) for start, stop in edges]
+        axis.broken_barh(
+            spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform()
+        )
+    return _png(figure)
+
+
+def grouped_bars(
+    groups: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str
+) -> bytes:
+    figure = Figure((12, 3.6), layout="constrained")
+    axis, width = figure.subplots(), 0.8 / len(series)
+    for index, (name, values) in enumerate(series.items()):
+        axis.bar(
+            np.arange(len(groups)) - 0.4 + (index + 0.5) * width,
+            values,
+            width,
+            label=name,
+            log=True,
+        )
+    axis.set_xticks(range(len(groups)), groups)
+    axis.set_ylabel(quantity)
+    figure.legend(loc="outside upper center", ncols=len(series))
+    return _png(figure)
+
+
+def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> bytes:
+    figure = Figure((min(5 * len(histories), 12), 3.4), layout="constrained")
+    axes = figure.subplots(1, len(histories), squeeze=False)[0]
+    for axis, (name, history) in zip(axes, histories.items(), strict=True):
+        for split in history[0]:
+            axis.semilogy(
+                range(1, len(history) + 1), [epoch[split] for epoch in history], ".-", label=split
+            )
+        axis.set(title=name, xlabel="epoch", ylabel="loss")
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axis.legend()
+    return _png(figure)
+
+
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    return buffer.getvalue()

@@ -1,0 +1,146 @@
+"""The frame-by-frame tracker, and the flags that keep a fault from passing as stillness."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from headforge.errors import InputError
+from headforge.formats.footage import GreyBytes
+from headforge.geometry.camera import Camera
+from headforge.jobs.threads import one_blas_thread
+from headforge.learning.stored import StoredModel, read_model
+from headforge.studies.pose.fields import resize_pictures
+from headforge.studies.pose.predict.estimators import load_estimator
+from headforge.studies.pose.tracking.stream import rehearsed
+
+Pictures = Sequence[np.ndarray | None]
+_RANGE_MARGIN = 1.25
+_LEAST_RESEMBLANCE = 0.5
+_BLANK_CONTRAST = 0.12  # relative, over a picture shrunk until its noise is gone
+_WAY_FORWARD = (
+    "Film a head whose motion is known, read it in with `headforge pose import`, and fine-tune with "
+    "`headforge train DATASET --from MODEL`; or render this rig and train on that."
+)
+
+
+class Flag(StrEnum):
+    OK = "ok"
+    OUT_OF_RANGE = "out_of_range"  # beyond the motion seen in training
+    CAMERA_LOST = "camera_lost"  # the pose comes from the other cameras
+    LOST = "lost"  # no camera finds the face; this and the next two have no pose
+    DROPPED = "dropped"
+    REPEATED = "repeated"  # a camera sent the same picture again
+
+
+@dataclass(frozen=True)
+class Tracked:
+    pose: np.ndarray  # POSE_COLUMNS, relative to the first usable frame; NaN if there is none
+    half_width: np.ndarray  # of each value's 95% interval
+    flag: Flag
+
+
+class Tracker:
+    """Head pose from one picture per camera, in the order of `camera_names`.
+
+    `cameras` replaces the model's calibration. `any_rig` accepts footage that looks like another
+    rig's. `trust_repeats` is for noiseless renders, in which a still head gives identical pictures.
+    """
+
+    def __init__(
+        self,
+        model: str | Path | StoredModel,
+        *,
+        cameras: list[Camera] | None = None,
+        any_rig: bool = False,
+        trust_repeats: bool = False,
+    ) -> None:
+        self._model = model if isinstance(model, StoredModel) else read_model(Path(model))
+        fitted = self._model.fitted
+        self.camera_names: list[str] = fitted["camera_names"]
+        self._any_rig, self._trust_repeats = any_rig, trust_repeats
+        self._estimator = load_estimator(self._model, cameras)
+        self._limit = _RANGE_MARGIN * np.array(fitted["training_range"])
+        self._to_grey = [GreyBytes() for _ in self.camera_names]
+        self._previous: np.ndarray | None = None
+        self._started = self._referenced = False
+
+    def track(self, pictures: Pictures) -> Tracked:
+        """The next frame. Pictures may be of any size, colour or grey, 8 or 16 bit; None is a dropped one."""
+        if len(pictures) != len(self.camera_names):
+            raise InputError(
+                f"{self._model.folder} takes the cameras {', '.join(self.camera_names)}, not {len(pictures)}."
+            )
+        present = [picture for picture in pictures if picture is not None]
+        if len(present) < len(pictures):
+            return _unknown(Flag.DROPPED)
+        grey = [to_grey(picture) for to_grey, picture in zip(self._to_grey, present, strict=True)]
+        images = resize_pictures(grey, tuple(self._model.fitted["size_px"]))
+        previous, self._previous = self._previous, images
+        if not self._referenced:
+            return self._reference(images, grey)
+        if previous is not None and not self._trust_repeats and _has_repeat(images, previous):
+            return _unknown(Flag.REPEATED)
+        with one_blas_thread():
+            pose, half_width, seeing = self._estimator.estimate(images)
+        seeing = seeing & ~_blank(images)
+        if not seeing.any():
+            return _unknown(Flag.LOST)
+        in_range = Flag.OK if (np.abs(pose) <= self._limit).all() else Flag.OUT_OF_RANGE
+        return Tracked(pose, half_width, in_range if seeing.all() else Flag.CAMERA_LOST)
+
+    def track_recording(self, frames: Iterable[Pictures]) -> Iterator[Tracked]:
+        """`track` for each frame of a new tracker's recording, reading ten ahead at the start."""
+        return rehearsed(self.track, self._rewind, frames)
+
+    def _rewind(self) -> None:
+        if self._started:
+            self._estimator.rewind()
+        self._referenced, self._previous = False, None
+
+    def _reference(self, images: np.ndarray, as_filmed: list[np.ndarray]) -> Tracked:
+        if _blank(images).any():
+            return _unknown(Flag.LOST)
+        if not self._started:
+            if not self._any_rig:
+                self._check_rig(images, as_filmed)
+            with one_blas_thread():
+                self._estimator.start(images)
+        self._started = self._referenced = True
+        return Tracked(np.zeros(6), np.zeros(6), Flag.OK)
+
+    def _check_rig(self, images: np.ndarray, as_filmed: list[np.ndarray]) -> None:
+        for name, picture, aspect in zip(
+            self.camera_names, as_filmed, self._model.fitted["aspects"], strict=True
+        ):
+            height, width = picture.shape
+            if abs(width / height / aspect - 1) > 0.02:
+                raise InputError(
+                    f"The pictures of {name} are {width}×{height}, but {self._model.folder} was trained on "
+                    f"a shape of {aspect:.2f} to 1. {_WAY_FORWARD}"
+                )
+        if (resemblance := self._estimator.resemblance(images)).min() < _LEAST_RESEMBLANCE:
+            if self._estimator.resemblance(images[::-1]).min() >= _LEAST_RESEMBLANCE:
+                raise InputError(
+                    f"The cameras look swapped. Give them in the order {', '.join(self.camera_names)}."
+                )
+            raise InputError(
+                f"The coil's edges in {self.camera_names[resemblance.argmin()]} are not where {self._model.folder} "
+                f"learned them, so this footage is from another rig. {_WAY_FORWARD} --any-rig tracks it as it is."
+            )
+
+
+def _unknown(flag: Flag) -> Tracked:
+    return Tracked(np.full(6, np.nan), np.full(6, np.nan), flag)
+
+
+def _blank(images: np.ndarray) -> np.ndarray:
+    small = [cv2.resize(image, (20, 15), interpolation=cv2.INTER_AREA) for image in images]
+    return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4
+
+
+def _has_repeat(images: np.ndarray, previous: np.ndarray) -> bool:
+    return bool(((images == previous).all((1, 2)) & ~_blank(images)).any())

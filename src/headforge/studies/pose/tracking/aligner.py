@@ -1,0 +1,225 @@
+"""Aligning each frame with one keyframe. No step is ever summed, so nothing drifts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from headforge.measures.frames import pose_to_matrix
+from headforge.studies.pose.tracking import matching
+from headforge.studies.pose.tracking.features import (
+    FEATURES,
+    cell_features,
+    mean_correlation,
+    noise_variance,
+    plain_weights,
+)
+from headforge.studies.pose.tracking.geometry import (
+    POSE_UNKNOWNS,
+    Rays,
+    cast_rays,
+    fit_pose_robustly,
+    normal_equations,
+    pose_normal_equations,
+    predict_flow,
+)
+from headforge.studies.pose.tracking.keyframe import Keyframe
+from headforge.studies.pose.tracking.matching import CELL_PX, GX_R, GY_R
+from headforge.studies.pose.tracking.pictures import Texture, TextureFilter
+from headforge.studies.pose.tracking.view import RigView
+
+NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
+# As shares of this sequence's usual agreement: below the first, search wider; below the second, a
+# camera is lost. The usual agreement depends on the skin's texture and the sensor's noise.
+_GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
+_FIRST_AGREEMENT, _FAINTEST_AGREEMENT = 0.5, 0.3
+# A novel frame teaches the relief at its last step, a very novel one at every step.
+_NOVEL, _VERY_NOVEL = 0.01, 0.25
+_MATCH_ERROR_PX = 0.7
+_MATCH_TOLERANCE_PX = 1.5
+# (camera, cell row, cell column, feature) to (camera, cell row, cell column) factors on the weights
+Trust = Callable[[np.ndarray], np.ndarray]
+
+
+class _Estimate(NamedTuple):
+    motion: np.ndarray  # 4×4
+    relief: np.ndarray
+
+
+class _Matches(NamedTuple):
+    estimate: _Estimate
+    slopes: np.ndarray
+    sums: np.ndarray
+
+
+class Evidence(NamedTuple):
+    """The cells as measured at one estimate."""
+
+    estimate: _Estimate
+    slopes: np.ndarray
+    sums: np.ndarray
+    flow_px: np.ndarray
+    warped: np.ndarray
+    noise: float
+    weights: np.ndarray
+    agreement: np.ndarray  # for each camera, how well the aligned texture correlates
+
+
+@dataclass(frozen=True)
+class Alignment:
+    motion: np.ndarray
+    variance: np.ndarray  # of each degree of freedom, before calibration
+    flow_seen_px2: float  # what the relief rests on
+    seeing: np.ndarray  # whether each camera found the face
+    judged: Evidence  # what the network was shown
+    features: np.ndarray
+
+
+class Aligner:
+    """Tracks from `key_images`. The face's shape is learned from its motion as frames arrive."""
+
+    def __init__(self, view: RigView, key_images: np.ndarray, trust: Trust | None = None) -> None:
+        self._trust, self._filter = trust, TextureFilter(view.cameras, view.mask)
+        self.rays, self._relief = cast_rays(view.cameras, skin_cells(view.mask), view.depth_mm)
+        cells = self.rays.cells
+        self._scouts = self.rays.subset((cells[:, 1] % 4 == 1) & (cells[:, 2] % 3 == 1))
+        corners = np.array(
+            [cells[cells[:, 0] == camera].min(0) for camera in range(len(view.cameras))]
+        )
+        on_grid = cells - corners[cells[:, 0]] * [
+            0,
+            1,
+            1,
+        ]  # the network is spared the empty margins
+        self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
+        self._key = Keyframe(self._filter(key_images), cells)
+        self._motion, self._usual_agreement = np.eye(4), _FIRST_AGREEMENT
+
+    def rewind(self) -> None:
+        """Go back to the keyframe, keeping what was learned of the face."""
+        self._motion = np.eye(4)
+
+    def align(self, images: np.ndarray) -> Alignment:
+        frame = self._filter(images)
+        judged = self._locate(frame, self._motion, NEAR_REACH)
+        if judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement:  # a jerk, or a cover
+            attempts = [
+                judged,
+                *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4))),
+            ]
+            judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
+        seeing = judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement
+        features = self._features(frame, judged)
+        weights = judged.weights * seeing[self.rays.cells[:, 0]]
+        if self._trust:
+            weights *= self._trust(features)[self.grid_index]
+
+        flow_px2 = float(np.square(judged.flow_px).sum(1).mean())
+        novelty = self._relief.novelty(flow_px2)
+        evidence = judged
+        for _ in range(1 + (novelty > _VERY_NOVEL)):
+            estimate, _ = self._step(self.rays, evidence, weights, reshape=novelty > _VERY_NOVEL)
+            evidence = self._measure(frame, estimate)
+        estimate, normal_matrix = self._step(self.rays, evidence, weights, reshape=novelty > _NOVEL)
+        if seeing.any():
+            self._motion = estimate.motion
+        if seeing.all():
+            self._usual_agreement += 0.05 * (evidence.agreement.min() - self._usual_agreement)
+            self._usual_agreement = max(self._usual_agreement, _FAINTEST_AGREEMENT)
+            self._key.average_in(evidence.warped)
+            if novelty > _NOVEL:
+                self._relief = self._relief.updated(estimate.relief, normal_matrix, flow_px2)
+        variance = _sandwich_variance(evidence, weights, normal_matrix)
+        return Alignment(
+            estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features
+        )
+
+    def _locate(self, frame: Texture, guess: np.ndarray, reach: int) -> Evidence:
+        """Search around `guess`, then refine with plain weights."""
+        estimate = _Estimate(guess, self._relief.mean)
+        flow_px, slopes = predict_flow(self._scouts, *estimate)
+        found_px, correlation = matching.search(
+            self._key.coarse, frame.coarse, self._scouts.cells, flow_px, reach
+        )
+        misses_px = found_px - flow_px
+        weights = fit_pose_robustly(
+            slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX
+        )
+        flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
+        reshape = self._relief.novelty(flow_px2) > _VERY_NOVEL
+        matches = _Matches(
+            estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(weights), 3)), misses_px]
+        )
+        estimate, _ = self._step(
+            self._scouts, matches, weights / _MATCH_ERROR_PX**2, reshape=reshape
+        )
+        for _ in range(1 + reshape):
+            evidence = self._measure(frame, estimate)
+            estimate, _ = self._step(self.rays, evidence, evidence.weights, reshape=reshape)
+        return self._measure(frame, estimate)
+
+    def _measure(self, frame: Texture, estimate: _Estimate) -> Evidence:
+        flow_px, slopes = predict_flow(self.rays, *estimate)
+        warped = self._key.warp(frame, flow_px)
+        sums = self._key.compare(warped)
+        noise, agreement = noise_variance(sums), mean_correlation(sums, self.rays.cells)
+        return Evidence(
+            estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement
+        )
+
+    def _features(self, frame: Texture, evidence: Evidence) -> np.ndarray:
+        unmoved = self._key.compare(self._key.cut(frame.fine))
+        features = np.zeros((*self._grid_shape, len(FEATURES)), np.float32)
+        features[self.grid_index] = cell_features(
+            evidence.sums,
+            unmoved,
+            evidence.noise,
+            evidence.weights,
+            evidence.flow_px,
+            self._key.shading,
+        )
+        return features
+
+    def _step(
+        self, rays: Rays, seen: Evidence | _Matches, weights: np.ndarray, *, reshape: bool
+    ) -> tuple[_Estimate, np.ndarray]:
+        """One Gauss–Newton step on the pose and, to `reshape`, on the relief with it."""
+        (motion, relief), belief, shape = seen.estimate, self._relief, slice(POSE_UNKNOWNS, None)
+        if reshape:
+            matrix, vector = normal_equations(
+                rays, seen.slopes, seen.sums, weights, POSE_UNKNOWNS + len(relief)
+            )
+            matrix[shape, shape] += belief.information
+            vector[shape] += belief.information @ (belief.mean - relief)
+        else:
+            matrix, vector = pose_normal_equations(seen.slopes, seen.sums, weights)
+        matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS] += np.eye(
+            POSE_UNKNOWNS
+        )  # holds still if nothing is seen
+        step = dposv(matrix.T, vector, lower=True)[1]
+        moved = pose_to_matrix(step[:POSE_UNKNOWNS]) @ motion
+        return _Estimate(moved, relief + step[shape] if reshape else relief), matrix
+
+
+def skin_cells(mask: np.ndarray) -> np.ndarray:
+    """(cell, 3): the camera, row and column of each cell that is at least half skin."""
+    cameras, height, width = mask.shape
+    rows, columns = height // CELL_PX, width // CELL_PX
+    blocks = mask[:, : rows * CELL_PX, : columns * CELL_PX].reshape(
+        cameras, rows, CELL_PX, columns, CELL_PX
+    )
+    return np.ascontiguousarray(np.argwhere(blocks.mean((2, 4)) >= 0.5))
+
+
+def _sandwich_variance(
+    evidence: Evidence, weights: np.ndarray, normal_matrix: np.ndarray
+) -> np.ndarray:
+    """A⁻¹(Σ ssᵀ)A⁻¹, from how hard each cell pulls: it grows when cells disagree."""
+    pulls = np.einsum(
+        "nai,na->ni", evidence.slopes[..., :POSE_UNKNOWNS], evidence.sums[:, [GX_R, GY_R]]
+    )
+    pulls *= weights[:, None]
+    inverse = np.linalg.inv(normal_matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS])
+    return np.diag(inverse @ (pulls.T @ pulls) @ inverse) + 1e-10

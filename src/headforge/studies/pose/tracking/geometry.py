@@ -1,0 +1,202 @@
+"""How a rigid motion moves the cells of a keyframe, and the least squares that inverts that.
+
+A cell is a point on a camera's ray. Its nearness (1 / depth) is the rig's usual one times
+(1 + relief), where the relief is interpolated from a coarse grid of unknowns for each camera.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.spatial.distance import cdist
+
+from headforge.compiled import kernel
+from headforge.geometry.camera import Camera
+from headforge.geometry.vectors import add_scaled, cross, dot, rotate, row, transform
+from headforge.studies.pose.tracking.matching import CELL_PX
+
+POSE_UNKNOWNS = 6
+_NODE_STEP_CELLS = 3
+# How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
+_RELIEF_PRIOR = ((0.05, 40.0), (0.04, 7.0), (0.015, 2.0))
+
+
+class Rays(NamedTuple):
+    cells: np.ndarray  # (cell, 3): camera, row, column
+    centres_px: np.ndarray
+    origins_mm: np.ndarray  # (camera, 3)
+    projections: np.ndarray  # (camera, 3, 4), without distortion
+    reaches_mm: np.ndarray  # (cell, 3): from the camera to the usual face
+    nodes: np.ndarray  # (cell, 4): the relief unknowns around it
+    node_shares: np.ndarray
+
+    def subset(self, chosen: np.ndarray) -> "Rays":
+        per_cell = ("cells", "centres_px", "reaches_mm", "nodes", "node_shares")
+        return self._replace(**{name: getattr(self, name)[chosen] for name in per_cell})
+
+
+@dataclass(frozen=True)
+class Relief:
+    """A Gaussian belief about this face's shape."""
+
+    mean: np.ndarray
+    information: np.ndarray
+    flow_seen_px2: float = (
+        3.0  # the flow that it rests on, squared and summed; the prior counts too
+    )
+
+    def novelty(self, flow_px2: float) -> float:
+        """How much a frame with this mean squared flow can add, against what is known."""
+        return flow_px2 / self.flow_seen_px2
+
+    def updated(self, mean: np.ndarray, normal_matrix: np.ndarray, flow_px2: float) -> Self:
+        """After one frame, whose `normal_matrix` includes this belief. Its pose is marginalised."""
+        pose, shape = slice(POSE_UNKNOWNS), slice(POSE_UNKNOWNS, None)
+        coupling = normal_matrix[pose, shape]
+        explained = coupling.T @ np.linalg.solve(normal_matrix[pose, pose], coupling)
+        return type(self)(
+            mean, normal_matrix[shape, shape] - explained, self.flow_seen_px2 + flow_px2
+        )
+
+
+def cast_rays(
+    cameras: list[Camera], cells: np.ndarray, depth_mm: np.ndarray
+) -> tuple[Rays, Relief]:
+    """The rays through `cells` of undistorted pictures, and the belief before any motion is seen."""
+    camera_of = cells[:, 0]
+    centres_px = cells[:, :0:-1] * CELL_PX + (CELL_PX - 1) / 2
+    unproject = np.array(
+        [camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras]
+    )
+    directions = np.einsum(
+        "nij,nj->ni", unproject[camera_of], np.c_[centres_px, np.ones(len(cells))]
+    )
+
+    corners = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]])
+    on_grid = cells / [1, _NODE_STEP_CELLS, _NODE_STEP_CELLS]
+    around = np.floor(on_grid)[:, None] + corners
+    places, nodes = np.unique(around.reshape(-1, 3), axis=0, return_inverse=True)
+    rays = Rays(
+        cells,
+        centres_px,
+        np.array([camera.position_mm for camera in cameras]),
+        np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras]),
+        directions * depth_mm[tuple(cells.T)][:, None],
+        nodes.reshape(-1, 4),
+        (1 - np.abs(around - on_grid[:, None])).prod(2),
+    )
+    blocks = [
+        _prior_information(places[places[:, 0] == index, 1:]) for index in np.unique(camera_of)
+    ]
+    return rays, Relief(np.zeros(len(places)), block_diag(*blocks))
+
+
+def _prior_information(nodes: np.ndarray) -> np.ndarray:
+    apart = _NODE_STEP_CELLS * cdist(nodes, nodes)
+    covariance = sum(
+        sd**2 * (1 + apart / length) * np.exp(-apart / length) for sd, length in _RELIEF_PRIOR
+    )
+    return np.linalg.inv(covariance)
+
+
+@kernel
+def predict_flow(
+    rays: Rays, motion: np.ndarray, relief: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's flow in pixels, and its (2, 7) derivatives: by a further small pose, and by relief."""
+    cells, centres_px, origins_mm, projections, reaches_mm, nodes, node_shares = rays
+    flow_px, slopes = np.empty((len(cells), 2)), np.empty((len(cells), 2, POSE_UNKNOWNS + 1))
+    rows = projections.reshape(-1, 4)
+    for cell in range(len(cells)):
+        camera, nearness = cells[cell, 0], 1.0
+        for corner in range(4):
+            nearness += node_shares[cell, corner] * relief[nodes[cell, corner]]
+        nearness, reach = max(nearness, 0.3), row(reaches_mm, cell)
+        point = transform(motion, add_scaled(row(origins_mm, camera), 1 / nearness, reach))
+        ahead = row(rows, 3 * camera + 2)
+        depth = max(dot(ahead, point) + rows[3 * camera + 2, 3], 1.0)
+        for axis in range(2):
+            along = row(rows, 3 * camera + axis)
+            pixel = (dot(along, point) + rows[3 * camera + axis, 3]) / depth
+            flow_px[cell, axis] = pixel - centres_px[cell, axis]
+            by_shift = add_scaled(along, -pixel, ahead)
+            by_turn = cross(point, by_shift)
+            for i in range(3):
+                slopes[cell, axis, i] = by_shift[i] / depth
+                slopes[cell, axis, 3 + i] = math.radians(by_turn[i]) / depth
+            slopes[cell, axis, 6] = -dot(by_shift, rotate(motion, reach)) / (depth * nearness**2)
+    return flow_px, slopes
+
+
+@kernel
+def normal_equations(
+    rays: Rays, slopes: np.ndarray, evidence: np.ndarray, weights: np.ndarray, unknowns: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Σ w·JᵀHJ and Σ w·Jᵀb over the pose and the relief. `evidence` is Hxx, Hxy, Hyy, bx, by."""
+    matrix, vector = np.zeros((unknowns, unknowns)), np.zeros(unknowns)
+    places, by_x, by_y = np.arange(10), np.empty(10), np.empty(10)
+    for cell in range(len(weights)):
+        for i in range(10):
+            share = 1.0 if i < POSE_UNKNOWNS else rays.node_shares[cell, i - POSE_UNKNOWNS]
+            by_x[i], by_y[i] = (
+                share * slopes[cell, 0, min(i, 6)],
+                share * slopes[cell, 1, min(i, 6)],
+            )
+        for corner in range(4):
+            places[POSE_UNKNOWNS + corner] = POSE_UNKNOWNS + rays.nodes[cell, corner]
+        for i in range(10):
+            pulled_x, pulled_y, pull = _pull(evidence, cell, weights[cell], by_x[i], by_y[i])
+            vector[places[i]] += pull
+            for j in range(10):
+                matrix[np.uint64(places[i]), np.uint64(places[j])] += (
+                    pulled_x * by_x[j] + pulled_y * by_y[j]
+                )
+    return matrix, vector
+
+
+@kernel
+def pose_normal_equations(
+    slopes: np.ndarray, evidence: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pose's part of `normal_equations`, which is all there is once the relief is known."""
+    matrix, vector = np.zeros((POSE_UNKNOWNS, POSE_UNKNOWNS)), np.zeros(POSE_UNKNOWNS)
+    for cell in range(len(weights)):
+        for i in range(POSE_UNKNOWNS):
+            pulled_x, pulled_y, pull = _pull(
+                evidence, cell, weights[cell], slopes[cell, 0, i], slopes[cell, 1, i]
+            )
+            vector[i] += pull
+            for j in range(POSE_UNKNOWNS):
+                matrix[i, j] += pulled_x * slopes[cell, 0, j] + pulled_y * slopes[cell, 1, j]
+    return matrix, vector
+
+
+@kernel
+def _pull(
+    evidence: np.ndarray, cell: int, weight: float, x: float, y: float
+) -> tuple[float, float, float]:
+    """w·H·s and w·b·s, for one unknown's flow s = (x, y)."""
+    return (
+        weight * (evidence[cell, 0] * x + evidence[cell, 1] * y),
+        weight * (evidence[cell, 1] * x + evidence[cell, 2] * y),
+        weight * (evidence[cell, 3] * x + evidence[cell, 4] * y),
+    )
+
+
+@kernel
+def fit_pose_robustly(
+    slopes: np.ndarray, misses_px: np.ndarray, confidence: np.ndarray, tolerance_px: float
+) -> np.ndarray:
+    """Weights that keep the matches which one rigid step explains. The tolerance shrinks to its own."""
+    by_pose = np.ascontiguousarray(slopes[:, :, :POSE_UNKNOWNS]).reshape(-1, POSE_UNKNOWNS)
+    weights = confidence
+    for loosened in (16, 8, 4, 2, 1, 1, 1):
+        weighted = by_pose.T * np.repeat(weights, 2)
+        step = np.linalg.solve(
+            weighted @ by_pose + 0.01 * np.eye(POSE_UNKNOWNS), weighted @ misses_px.ravel()
+        )
+        left_px = misses_px - (by_pose @ step).reshape(-1, 2)
+        weights = confidence / (1 + (left_px**2).sum(1) / (loosened * tolerance_px) ** 2) ** 2
+    return weights

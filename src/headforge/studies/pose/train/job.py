@@ -1,0 +1,55 @@
+"""What each kind of model is given to train on, and what it hands back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from headforge.learning.loop import History, Loss, Samples, fit, load_weights
+from headforge.learning.stored import StoredModel
+from headforge.studies.pose.fields import Clip, sample_pieces
+from headforge.studies.pose.train.recipe import Training
+
+PIECE_FRAMES = 25
+_VALIDATION_SHARE = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    training: list[Clip]
+    validation: list[Clip]
+    recipe: Training
+    parent: StoredModel | None
+    folder: Path
+    device: torch.device
+
+    def pieces(self) -> tuple[list[Clip], list[Clip]]:
+        """Short clips to train and to validate on, as many as the recipe allows."""
+        pairs, seed = self.recipe.pairs, self.recipe.seed
+        return (
+            sample_pieces(self.training, frames=PIECE_FRAMES, pairs=pairs, seed=seed),
+            sample_pieces(
+                self.validation,
+                frames=PIECE_FRAMES,
+                pairs=int(_VALIDATION_SHARE * pairs),
+                seed=seed,
+            ),
+        )
+
+    def fit(
+        self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples
+    ) -> History:
+        if self.parent:
+            load_weights(network, self.parent.arrays())
+        return fit(
+            network, loss, training, validation, self.recipe, folder=self.folder, device=self.device
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    arrays: dict[str, np.ndarray]
+    fitted: dict[str, Any]
+    history: History = field(default_factory=list)

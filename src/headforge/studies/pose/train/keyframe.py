@@ -1,0 +1,182 @@
+"""The default model: a CNN that learns which cells to trust, through the least squares that use them."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from headforge.errors import InputError
+from headforge.geometry.camera import Camera
+from headforge.learning.intervals import fit_intervals
+from headforge.learning.loop import weights_of
+from headforge.measures.frames import matrix_to_pose, pose_to_matrix
+from headforge.studies.pose.fields import Clip, sample_pieces
+from headforge.studies.pose.tracking.aligner import Aligner, Alignment, skin_cells
+from headforge.studies.pose.tracking.features import FEATURES
+from headforge.studies.pose.tracking.stream import rehearsed
+from headforge.studies.pose.tracking.view import RigView
+from headforge.studies.pose.train.job import PIECE_FRAMES, Job, Outcome
+from headforge.studies.pose.train.samples import collect
+from headforge.studies.pose.train.survey import survey_rig
+
+_CORRECTION_PAIRS = 300
+_NOISE_FLOOR = 0.003  # mm or degrees: errors well below this do not steer training
+
+
+class TrustNet(nn.Module):
+    """(camera, row, column, feature) to a factor, 0 to 2, on each cell's weight. It starts at 1."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.entry = nn.Conv2d(len(FEATURES), channels, 3, padding=1)
+        self.blocks = nn.ModuleList(
+            nn.Conv2d(channels, channels, 3, padding=step, dilation=step) for step in (2, 4, 1)
+        )
+        self.exit = nn.Conv2d(channels, 1, 1)
+        for parameter in self.exit.parameters():
+            nn.init.zeros_(parameter)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, features: torch.Tensor) -> torch.Tensor:
+        hidden = self.entry(features.permute(0, 3, 1, 2)).relu()
+        for block in self.blocks:
+            hidden = hidden + block(hidden).relu()
+        return 2 * self.exit(hidden)[:, 0].sigmoid()
+
+    @torch.inference_mode()
+    def trust(self, features: np.ndarray) -> np.ndarray:
+        return self(torch.from_numpy(features)).numpy()
+
+
+def uncertainty_cues(alignment: Alignment) -> np.ndarray:
+    """(6, 3): noise and disagreement; error that grows with the motion; and an unlearned face."""
+    size = np.square(matrix_to_pose(alignment.motion)).mean()
+    unlearned = size / alignment.flow_seen_px2
+    return np.stack([alignment.variance, np.full(6, size), np.full(6, unlearned)], 1)
+
+
+def view_for(view: RigView, stated: list[Camera], given: list[Camera] | None) -> RigView:
+    """`view` with the `given` calibration, unless it is the one that training `stated` and then checked."""
+    if given is None:
+        return view
+    given = [camera.resized(view.cameras[0].size_px) for camera in given]
+    return view if all(map(Camera.is_close_to, given, stated)) else replace(view, cameras=given)
+
+
+def train_keyframe(job: Job) -> Outcome:
+    first = job.training[0]
+    stated, calibrated = first.cameras(), first.group.setup["calibrated"]
+    one_rig = all(clip.group.setup == first.group.setup for clip in job.training)
+    view = survey_rig(job.training, stated, calibrated if one_rig else None)
+
+    def aligner_for(clip: Clip, key_images: np.ndarray, network: TrustNet | None = None) -> Aligner:
+        own = view_for(
+            view, stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None
+        )
+        return Aligner(own, key_images, network.trust if network else None)
+
+    training, validation = job.pieces()
+    seed = job.recipe.seed if job.recipe.augment else None
+    sampler = partial(_judgements, aligner_for)
+    samples = (
+        collect(training, sampler, "Measuring motion", augment_seed=seed),
+        collect(validation, sampler, "Measuring motion"),
+    )
+    if not all(samples):
+        raise InputError(
+            f"{first.dataset.path}: the face cannot be followed. Look at `headforge export`'s pictures."
+        )
+    network = TrustNet(job.recipe.channels)
+    grid_index = [
+        torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index
+    ]
+    history = job.fit(network, partial(_pose_loss, grid_index), *samples)
+    del samples
+
+    sampler = partial(_results, partial(aligner_for, network=network))
+    for_correction = sample_pieces(
+        job.training, frames=PIECE_FRAMES, pairs=_CORRECTION_PAIRS, seed=job.recipe.seed
+    )
+    trained_on, held_out = (
+        collect(pieces, sampler, "Calibrating") for pieces in (for_correction, validation)
+    )
+    cameras, arrays = view.to_stored()
+    fitted = {
+        "cameras": cameras,
+        "stated_cameras": list(map(asdict, stated)),
+        "cells": len(skin_cells(view.mask)),
+    }
+    return Outcome(
+        arrays=arrays | weights_of(network),
+        fitted=fitted | _calibrate(trained_on, held_out),
+        history=history,
+    )
+
+
+def _judgements(aligner_for: Any, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """What the network is shown under plain weights, and the step to the true pose from there."""
+    aligner = aligner_for(clip, images[0])
+    for frame, truth in zip(images[1:], pose_to_matrix(clip.poses()[1:]), strict=True):
+        alignment = aligner.align(frame)
+        if alignment.seeing.all():
+            judged = alignment.judged
+            inputs = (
+                alignment.features,
+                judged.slopes[..., :6],
+                judged.sums[:, :5] * judged.weights[:, None],
+            )
+            step = matrix_to_pose(truth @ np.linalg.inv(judged.estimate.motion))
+            yield [*(array.astype(np.float16) for array in inputs), step.astype(np.float32)]
+
+
+def _pose_loss(
+    grid_index: list[torch.Tensor],
+    network: TrustNet,
+    features: torch.Tensor,
+    slopes: torch.Tensor,
+    sums: torch.Tensor,
+    true_step: torch.Tensor,
+) -> torch.Tensor:
+    """The distance from the true pose after one weighted least-squares step."""
+    trust = network(features.flatten(0, 1)).unflatten(0, features.shape[:2])[:, *grid_index]
+    with torch.autocast(features.device.type, enabled=False):
+        by_x, by_y = slopes.unbind(2)
+        xx, xy, yy, bx, by = sums[..., None].unbind(2)
+        pulled = (
+            torch.stack([xx * by_x + xy * by_y, xy * by_x + yy * by_y], 2)
+            * trust.float()[..., None, None]
+        )
+        matrix = pulled.flatten(1, 2).mT @ slopes.flatten(1, 2) + torch.eye(6, device=slopes.device)
+        step = torch.linalg.solve(
+            matrix, (trust.float()[..., None] * (bx * by_x + by * by_y)).sum(1)
+        )
+        return ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
+
+
+def _results(aligner_for: Any, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+    aligner = aligner_for(clip, images[0])
+    for alignment, truth in zip(
+        rehearsed(aligner.align, aligner.rewind, images[1:]), clip.poses()[1:], strict=True
+    ):
+        if alignment.seeing.all():
+            yield [matrix_to_pose(alignment.motion), truth, uncertainty_cues(alignment)]
+
+
+def _calibrate(trained_on: list[np.ndarray], held_out: list[np.ndarray]) -> dict[str, Any]:
+    """A linear correction of what is left of the rig's errors, if held-out frames gain, and intervals."""
+    (poses, truth, _), (held_poses, held_truth, cues) = trained_on, held_out
+    damping = 0.01 * np.square(poses).sum() / 6 + 1e-9
+    correction = np.eye(6) + np.linalg.solve(
+        poses.T @ poses + damping * np.eye(6), poses.T @ (truth - poses)
+    )
+    if (
+        np.square(held_poses @ correction - held_truth).sum()
+        > 0.9 * np.square(held_poses - held_truth).sum()
+    ):
+        correction = np.eye(6)
+    intervals = fit_intervals(held_poses @ correction - held_truth, cues)
+    return {"correction": correction.tolist(), "intervals": intervals.tolist()}

@@ -1,0 +1,67 @@
+"""The paper's model: a LeNet on a grid of the cameras (across) at two times (down)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import nn
+
+from headforge.learning.loop import weights_of
+from headforge.studies.pose.fields import Clip, resize_pictures
+from headforge.studies.pose.train.job import Job, Outcome
+from headforge.studies.pose.train.samples import collect
+from headforge.studies.pose.train.steps import step_spread, true_steps
+
+
+class LeNet(nn.Module):
+    """(batch, row, column) grey levels to the step in pose, min-max normalised."""
+
+    def __init__(self, cameras: int, picture_px: tuple[int, int]) -> None:
+        super().__init__()
+        self.grid_shape = (2 * picture_px[1], cameras * picture_px[0])
+        rows, columns = (((side - 4) // 2 - 4) // 2 for side in self.grid_shape)
+        self.layers = nn.Sequential(
+            *(nn.Conv2d(1, 6, 5), nn.MaxPool2d(2), nn.ReLU()),
+            *(nn.Conv2d(6, 16, 5), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()),
+            *(nn.Linear(16 * rows * columns, 120), nn.ReLU()),
+            *(nn.Linear(120, 84), nn.ReLU()),
+            nn.Linear(84, 6),
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, grids: torch.Tensor) -> torch.Tensor:
+        return 0.5 + self.layers((grids[:, None] - 128) / 64)
+
+
+def picture_grid(before: np.ndarray, after: np.ndarray, picture_px: tuple[int, int]) -> np.ndarray:
+    return np.block([list(resize_pictures(images, picture_px)) for images in (before, after)])
+
+
+def train_lenet(job: Job) -> Outcome:
+    def grids(clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+        for before, after, step in zip(images, images[1:], true_steps(clip), strict=False):
+            yield [picture_grid(before, after, job.recipe.picture_px), step]
+
+    seeds = (job.recipe.seed if job.recipe.augment else None, None)
+    training, validation = (
+        collect(pieces, grids, "Stitching pictures", augment_seed=seed)
+        for pieces, seed in zip(job.pieces(), seeds, strict=True)
+    )
+    least, extent = training[1].min(0), np.ptp(training[1], axis=0) + 1e-9
+    if job.parent:
+        least, extent = (np.array(job.parent.fitted[key]) for key in ("least", "extent"))
+    for samples in (training, validation):
+        samples[1] = (samples[1] - least) / extent
+    network = LeNet(len(job.training[0].cameras()), job.recipe.picture_px)
+    history = job.fit(network, _squared_error, training, validation)
+    with torch.inference_mode():
+        outputs = [
+            network(batch.float()).numpy() for batch in torch.from_numpy(validation[0]).split(32)
+        ]
+    errors = (np.concatenate(outputs) - validation[1]) * extent
+    fitted = {"least": least.tolist(), "extent": extent.tolist()} | step_spread(errors)
+    return Outcome(arrays=weights_of(network), fitted=fitted, history=history)
+
+
+def _squared_error(network: LeNet, grids: torch.Tensor, steps: torch.Tensor) -> torch.Tensor:
+    return nn.functional.mse_loss(network(grids).float(), steps)

@@ -1,0 +1,154 @@
+"""Learning a rig from labelled footage: what is fixed, what is skin, and how far away that is."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from headforge.errors import InputError
+from headforge.geometry.camera import Camera, pixel_grid
+from headforge.jobs.threads import map_threads
+from headforge.measures.frames import pose_to_matrix
+from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.tracking.aligner import FAR_REACH, skin_cells
+from headforge.studies.pose.tracking.matching import CELL_PX, search
+from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
+from headforge.studies.pose.tracking.view import RigView
+from headforge.studies.pose.train.calibration import Matches, calibrate, triangulate
+
+_CLIPS, _FRAMES, _CLIP_FRAMES = 12, 72, 100
+_MATCH_STEP_CELLS = 2
+_FIXED_COHERENCE = 0.55
+_LEAST_SKIN_CELLS = 30
+_HEAD_RADIUS_MM = 80.0
+
+
+def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) -> RigView:
+    """`calibrated` says how much of the `stated` cameras is known: all, intrinsics or nothing.
+
+    With None they are left as stated, as they must be if each sequence has its own.
+    """
+    pieces = [piece for clip in clips for piece in clip.pieces(_CLIP_FRAMES)]
+    pieces = _spread(pieces, _CLIPS)
+    chosen = [_spread(list(range(1, len(piece))), _FRAMES // len(pieces)) for piece in pieces]
+    footage = [
+        np.array([piece.images(i) for i in [0, *frames]])
+        for piece, frames in zip(pieces, chosen, strict=True)
+    ]
+    motions = [
+        pose_to_matrix(piece.poses()[frames]) for piece, frames in zip(pieces, chosen, strict=True)
+    ]
+
+    fixed, landmarks = _fixed_parts(footage)
+    pixels_px = pixel_grid(stated[0].size_px, CELL_PX)[::_MATCH_STEP_CELLS, ::_MATCH_STEP_CELLS]
+    raw = TextureFilter([replace(camera, distortion=(0, 0, 0, 0)) for camera in stated], ~fixed)
+    flows = list(map_threads(lambda images: _match(raw, images, pixels_px.shape[:2]), footage))
+    cameras, masks, depths_mm = [], [], []
+    for index, camera in enumerate(stated):
+        matches = [
+            Matches(pixels_px, flow[:, index], motion)
+            for flow, motion in zip(flows, motions, strict=True)
+        ]
+        cameras.append(calibrate(camera, matches, calibrated) if calibrated else camera)
+        skin, depth_mm = _face_map(cameras[-1], matches)
+        seen_at = (
+            cameras[-1].placed(np.eye(4)).project(_pinhole_rays(cameras[-1])).astype(np.float32)
+        )
+        masks.append(
+            cv2.remap((skin & ~fixed[index]).astype(np.float32), seen_at, None, cv2.INTER_LINEAR)
+            > 0.99
+        )
+        depths_mm.append(
+            cv2.remap(depth_mm, seen_at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        )
+    mask, middle = np.array(masks), slice(CELL_PX // 2, None, CELL_PX)
+    counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
+    if counts.min() < _LEAST_SKIN_CELLS:
+        raise InputError(
+            f"{clips[0].dataset.path}: nothing in camera {counts.argmin()} moves as the poses say. "
+            "It must see the face, the head must move by 1 mm or more, and the poses must be in step."
+        )
+    return RigView(
+        cameras=cameras,
+        mask=mask,
+        depth_mm=np.array(depths_mm)[:, middle, middle],
+        landmarks=landmarks,
+    )
+
+
+def _spread(items: list, most: int) -> list:
+    return [
+        items[index]
+        for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))
+    ]
+
+
+def _fixed_parts(footage: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Where detail survives averaging over heads and poses, and that detail."""
+    count, total, squares = (
+        0,
+        np.zeros(footage[0].shape[1:], np.float32),
+        np.zeros(footage[0].shape[1:], np.float32),
+    )
+    for images in (images for clip in footage for images in clip):
+        edges = np.array([fixed_edges(image.astype(np.float32)) for image in images])
+        count, total, squares = count + 1, total + edges, squares + edges**2
+    # Leaving out each picture's product with itself keeps a short clip's face from looking fixed.
+    shared, whole = (
+        ndimage.gaussian_filter(x, (0, 1, 1)) for x in ((total**2 - squares) / (count - 1), squares)
+    )
+    fixed = shared > _FIXED_COHERENCE * whole + 0.01 * count
+    return ndimage.binary_dilation(fixed, np.ones((1, 3, 3))), total / count * fixed
+
+
+def _match(texture_of: TextureFilter, images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(frame, camera, row, column, 2) flows from the first of `images`; NaN where none is found."""
+    key, *frames = map(texture_of, images)
+    cells = np.argwhere(np.ones((images.shape[1], *shape))) * [
+        1,
+        _MATCH_STEP_CELLS,
+        _MATCH_STEP_CELLS,
+    ]
+    cells, flows = np.ascontiguousarray(cells), []
+    for frame in frames:
+        flow_px, correlation = search(
+            key.coarse, frame.coarse, cells, np.zeros((len(cells), 2)), FAR_REACH
+        )
+        flows.append(np.where(correlation[:, None] > 0.45, flow_px, np.nan))
+    return np.reshape(flows, (len(frames), -1, *shape, 2))
+
+
+def _face_map(camera: Camera, matches: list[Matches]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel, whether it moves with the head, and its usual depth in mm."""
+    usual_nearness = 1 / max(
+        np.linalg.norm(camera.position_mm) - _HEAD_RADIUS_MM, _HEAD_RADIUS_MM / 2
+    )
+    tried, agreed, summed = np.zeros((3, *matches[0].pixels_px.shape[:2]))
+    for clip in matches:
+        nearness, misses_px, parallax_px = triangulate(camera, clip)
+        telling = parallax_px > 2
+        agrees = (telling & (np.linalg.norm(misses_px, axis=-1) < 1.5)).sum(0) * (nearness > 0)
+        tried, agreed, summed = tried + telling.sum(0), agreed + agrees, summed + agrees * nearness
+    if agreed.sum() > agreed.size:
+        usual_nearness = summed.sum() / agreed.sum()
+    # Where the footage says nothing, a pixel counts as skin at the usual depth.
+    skin = (agreed + 1) / (tried + 1)
+    nearness = (ndimage.gaussian_filter(summed, 0.6) + 0.01 * usual_nearness) / (
+        ndimage.gaussian_filter(agreed, 0.6) + 0.01
+    )
+    on_grid = (
+        (pixel_grid(camera.size_px) - (CELL_PX - 1) / 2) / (_MATCH_STEP_CELLS * CELL_PX)
+    ).astype(np.float32)
+    skin, nearness = (
+        cv2.remap(
+            values.astype(np.float32), on_grid, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+        )
+        for values in (skin, nearness)
+    )
+    return skin > 0.3, 1 / nearness
+
+
+def _pinhole_rays(camera: Camera) -> np.ndarray:
+    pixels = pixel_grid(camera.size_px)
+    return np.dstack([(pixels - camera.centre_px) / camera.focal_px, np.ones(pixels.shape[:2])])
