@@ -10,6 +10,7 @@ heads_units: mm # of your meshes: mm, cm or m
 heads_axes: +Y up, +Z face # of your meshes
 subjects: null # how many different heads; null gives each sequence its own, while they last
 select: {} # by metadata, such as {sex: female, age_years: [18, 40]}
+exclude: [] # by name, such as ["00012"]
 
 rig: head_coil # a name in scenes/ or a file; change its keys like rig.coil.rungs=8
 

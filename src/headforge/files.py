@@ -6,6 +6,7 @@ import json
 import os
 import re
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,20 @@ PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's top-level folders inside the package.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 _PARTIAL = ".partial"
+PathLike = str | Path
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
     """Make `path` hold all of `content` or stay as it was, whatever kills the writer."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
     try:
         with partial.open("wb") as stream:
-            stream.write(content)
+            stream.writelines([content] if isinstance(content, bytes) else content)
             stream.flush()
             os.fsync(stream.fileno())
         partial.replace(path)
@@ -83,3 +89,9 @@ def natural_order(path: Path) -> list[int | str]:
     """A sort key that puts frame2 before frame10."""
     pieces = re.split(r"(\d+)", path.as_posix().lower())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+
+
+def claim_export(folder: Path, note: Path, source: str) -> None:
+    """An export may be run again into its own folder, whose `note` names its source, and into no other."""
+    if not (note.is_file() and read_json(note).get("source") == source):
+        require_empty(folder)

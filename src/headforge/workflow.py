@@ -7,14 +7,13 @@ from typing import Any
 from headforge.datasets import description as dataset_files
 from headforge.datasets.dataset import find_faults, open_dataset
 from headforge.errors import InputError
-from headforge.files import read_json, require_empty, write_json
+from headforge.files import PathLike, require_empty, write_json
 from headforge.jobs.recipes import Overrides, find_file, override_layers, read_yaml
 from headforge.jobs.runner import generate
 from headforge.learning import stored
 from headforge.progress import log
 from headforge.studies import study_part
 
-PathLike = str | Path
 _REPORT_FILES = ("report.html", "metrics.json")
 
 
@@ -145,22 +144,12 @@ def export(path: PathLike, output: PathLike) -> dict[str, Any]:
     source, folder = Path(path), Path(output)
     if _is_model(source):
         model = stored.read_model(source)
-        _claim_export(folder, model.weights_sha256)
         study_part(model.study, "predict").export_model(model, folder)
     else:
         data = open_dataset(source)
-        _claim_export(folder, data.description.key)
         study_part(data.description.study, "synth").export_dataset(data, folder)
     return {"output": str(folder)}
 
 
 def _is_model(folder: Path) -> bool:
     return (folder / stored.FILE_NAME).exists() or (folder / stored.JOB_FILE).exists()
-
-
-def _claim_export(folder: Path, key: str) -> None:
-    """An export may be run again into its own folder, and into no other that is in use."""
-    marker = folder / ".headforge-export"
-    if not (marker.is_file() and read_json(marker) == key):
-        require_empty(folder)
-        write_json(marker, key)

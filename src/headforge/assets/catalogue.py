@@ -1,6 +1,5 @@
 """Heads to choose from, with their metadata. None is loaded until it is built."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -74,9 +73,9 @@ def skin_tone(albedo: float) -> str:
 def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
     """One mesh, or every mesh in and below a folder."""
     if not path.exists():
-        names = ", ".join(read_manifest())
+        listed = ", ".join(read_manifest())
         raise InputError(
-            f"heads={path} does not exist, and is none of the manifest's names ({names})."
+            f"heads={path} does not exist, and is none of the manifest's names ({listed})."
         )
     if path.is_file():
         return [Scan(name=path.stem, metadata={}, path=path, units=units, axes=axes)]
@@ -90,25 +89,27 @@ def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
     ]
 
 
-def matches(subject: Subject, wanted: dict[str, Any]) -> bool:
-    """Whether each wanted key has its value, one of a list of words, or a number in [least, most]."""
-    known = {
-        key.lower(): value for key, value in {"name": subject.name, **subject.metadata}.items()
-    }
-    for key, choice in wanted.items():
+def require_metadata(subjects: list[Subject], wanted: dict[str, Any]) -> None:
+    known = {"name"}.union(*(subject.metadata for subject in subjects))
+    for key in wanted:
         if key.lower() not in known:
             raise InputError(
-                f"select.{key}: {subject.name} has no such metadata. Did you mean `{nearest(key, known)}`?"
+                f"select.{key}: no head has such metadata. Did you mean `{nearest(key, known)}`?"
             )
-        value, choices = known[key.lower()], choice if isinstance(choice, list) else [choice]
-        if (
-            key != "name"
-            and len(choices) == 2
-            and all(isinstance(end, int | float) for end in choices)
-        ):
-            number = value if isinstance(value, int | float) else math.nan
-            if not choices[0] <= number <= choices[1]:
-                return False
-        elif str(value).lower() not in [str(word).lower() for word in choices]:
-            return False
-    return True
+
+
+def matches(subject: Subject, wanted: dict[str, Any]) -> bool:
+    """Whether each wanted key has its value, one of a list of values, or a number in [least, most]."""
+    known = {"name": subject.name, **subject.metadata}
+    return all(_is_among(known.get(key.lower()), choice) for key, choice in wanted.items())
+
+
+def _is_among(value: Any, choice: Any) -> bool:
+    choices = choice if isinstance(choice, list) else [choice]
+    if not isinstance(value, int | float):
+        return value is not None and str(value).lower() in [str(word).lower() for word in choices]
+    try:
+        numbers = [float(number) for number in choices]
+    except (TypeError, ValueError):
+        raise InputError(f"select: {choice} must be a number, or a range like [18, 40].") from None
+    return numbers[0] <= value <= numbers[1] if len(numbers) == 2 else value in numbers

@@ -60,7 +60,7 @@ def _subdivision() -> sparse.csr_array:
 def _eye(centre_mm: np.ndarray, radius_mm: float) -> Mesh:
     """The front of a ball that looks along +y."""
     polar, around = np.meshgrid(
-        np.linspace(1e-3, 1.7, 20), np.linspace(0, 2 * np.pi, 28, endpoint=False), indexing="ij"
+        np.linspace(1e-3, 1.6, 26), np.linspace(0, 2 * np.pi, 56, endpoint=False), indexing="ij"
     )
     directions = np.stack(
         [np.sin(polar) * np.cos(around), np.cos(polar), np.sin(polar) * np.sin(around)], -1

@@ -159,9 +159,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         app(prog_name="headforge")
-    except (InputError, OSError) as error:
-        about_a_file = isinstance(error, OSError) and error.filename
-        log.error(
-            "headforge: %s", f"{error.filename}: {error.strerror}." if about_a_file else error
-        )  # type: ignore[union-attr]
+    except InputError as error:
+        log.error("headforge: %s", error)
+        sys.exit(2)
+    except OSError as error:  # a missing file, a full disk, no permission
+        log.error("headforge: %s: %s.", error.filename or "A file", error.strerror or error)
         sys.exit(2)

@@ -63,12 +63,14 @@ class Dataset:
         with self._lock:
             try:
                 if (field, shard) not in self._open:
-                    self._open[field, shard] = h5py.File(path, locking=False, rdcc_nbytes=0)[field]
+                    self._open[field, shard] = h5py.File(path, rdcc_nbytes=0)[field]
                     if len(self._open) > _OPEN_SHARDS:
                         self._open.popitem(last=False)[1].file.close()
                 return self._open[field, shard][rows]
             except (OSError, KeyError):
-                raise InputError(f"{path} is damaged. Delete it. {_CURE}") from None
+                if fault := shard_fault(path, checksum=True):
+                    raise InputError(f"{path} {fault}. Delete it. {_CURE}") from None
+                raise
 
 
 def find_faults(path: Path, description: Description, *, checksum: bool = False) -> list[str]:

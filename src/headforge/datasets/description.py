@@ -77,13 +77,21 @@ def read_description(folder: Path) -> Description:
     return description
 
 
+def require_own_folder(folder: Path, stages: list[Stage]) -> None:
+    """Refuse a folder that holds anything but these stages, which another writer may have begun."""
+    if not (folder / FILE_NAME).is_file():
+        require_empty(
+            folder, but=(FILE_NAME, *(stage.shard_path(folder, 0).parent.name for stage in stages))
+        )
+    elif read_description(folder).stages != stages:
+        raise InputError(f"{folder} holds another dataset. Choose another folder.")
+
+
 def claim_folder(folder: Path, description: Description) -> None:
     """Start this dataset in `folder`, or go on with it. Anything else there is refused."""
     path = folder / FILE_NAME
     if not path.is_file():
-        # Another writer of this same dataset may be starting too.
-        stage_folders = (stage.shard_path(folder, 0).parent.name for stage in description.stages)
-        require_empty(folder, but=(FILE_NAME, *stage_folders))
+        require_own_folder(folder, description.stages)
         write_json(path, description.model_dump(mode="json"))
     existing = read_description(folder)
     if existing.key != description.key:

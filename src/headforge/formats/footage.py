@@ -13,6 +13,7 @@ from headforge.errors import InputError
 from headforge.files import natural_order
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg")
 MAX_GAP_FRAMES = 10_000
 Picture = np.ndarray | None  # None is a dropped frame
 
@@ -25,6 +26,13 @@ class Footage:
     files: list[list[Path | None] | None]  # None for a video
     rate_hz: float | None  # as the videos state it
     expected_frames: int  # a video's own count may be a little off
+
+    def sizes_px(self) -> list[tuple[int, int]]:
+        for pictures in self:
+            present = [picture for picture in pictures if picture is not None]
+            if len(present) == len(pictures):
+                return [(picture.shape[1], picture.shape[0]) for picture in present]
+        raise InputError(f"{self.sources[0]}: no frame can be read from every camera.")
 
     def __iter__(self) -> Iterator[list[Picture]]:
         streams = [

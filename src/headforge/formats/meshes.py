@@ -63,7 +63,9 @@ def read_mesh(path: Path) -> Mesh:
     mesh_files(path)
     try:
         scene = trimesh.load_scene(path, resolver=_Resolver(path), process=False)
-        parts = [part for part in scene.dump() if len(getattr(part, "faces", ()))]
+        parts = [
+            part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)
+        ]
         painted = [_painted(part) for part in parts]
     except Exception as error:  # trimesh's and Pillow's readers raise whatever they stumble on
         raise InputError(f"{path} cannot be read as a mesh ({error}). Export it again.") from None

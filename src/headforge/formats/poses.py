@@ -1,14 +1,12 @@
 """`poses.csv`: one pose a row, with units in the headings and, if need be, a time."""
 
-import io
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import write_atomically
-from headforge.formats.tables import Table, read_table
+from headforge.formats.tables import Table, read_table, write_table
 from headforge.measures.frames import POSE_COLUMNS
 
 _TIME_NAMES = ("time", "t", "timestamp", "timestamps", "onset")
@@ -21,9 +19,7 @@ class PoseTrace:
 
 
 def write_poses(path: Path, poses: np.ndarray) -> None:
-    text = io.BytesIO()
-    np.savetxt(text, poses.round(6) + 0.0, "%.6f", ",", header=",".join(POSE_COLUMNS), comments="")
-    write_atomically(path, text.getvalue())
+    write_table(path, list(poses.T), headings=POSE_COLUMNS)
 
 
 def read_poses(path: Path) -> PoseTrace:

@@ -1,15 +1,19 @@
 """The one table reader: delimited text as people and spreadsheets save it, with units."""
 
 import csv
+import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.files import write_atomically
 
 MAX_TABLE_BYTES = 500_000_000
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "none"}
@@ -86,9 +90,7 @@ def read_table(path: Path) -> Table:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
     numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
-    data = [line for _, line in numbered if not line.lstrip().startswith("#")]
-    sample = data[len(data) // 2 :][:20]
-    separator = max("\t;| ,", key=lambda mark: sum(_tidiness(line, mark) for line in sample))
+    separator = _separator([line for _, line in numbered])
     rows = [(n, _cells(line, separator)) for n, line in numbered]
     first = next((i for i, (_, row) in enumerate(rows) if _is_data(row)), None)
     if first is None:
@@ -105,6 +107,20 @@ def read_table(path: Path) -> Table:
     return Table(path, headings, [row for _, row in body], [line for line, _ in body])
 
 
+def _separator(lines: list[str]) -> str:
+    """The mark that makes the cleanest cells. `1,5` is two of them only under a header of two."""
+    data = [line for line in lines if not line.lstrip().startswith("#")]
+    sample = data[len(data) // 2 :][:20]
+
+    def fitness(mark: str) -> tuple[float, bool]:
+        count = len(_cells(sample[0], mark)) if sample else 0
+        top = (_cells(line, mark) for line in lines[:20])
+        has_header = count > 1 and any(len(row) == count and not _is_data(row) for row in top)
+        return sum(_tidiness(line, mark) for line in sample), has_header
+
+    return max("\t;| ,", key=fitness)  # a tie goes to the first
+
+
 def _cells(line: str, separator: str) -> list[str]:
     try:
         cells = line.split() if separator == " " else next(csv.reader([line], delimiter=separator))
@@ -114,7 +130,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _tidiness(line: str, separator: str) -> float:
-    """The share of a line that a separator turns into clean cells. A tie goes to the rarer mark."""
+    """The share of a line that a separator turns into clean cells."""
     cells = [cell for cell in _cells(line, separator) if cell]
     clean = [cell for cell in cells if _NUMBER.fullmatch(cell) or not re.search(r"[,;|\t]", cell)]
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
@@ -136,3 +152,24 @@ def _registry() -> Any:
     import pint
 
     return pint.UnitRegistry()
+
+
+def write_table(
+    path: Path,
+    columns: Sequence[Any],
+    *,
+    headings: Sequence[str] = (),
+    separator: str = ",",
+    missing: str = "nan",
+) -> None:
+    """Columns of numbers, or of the program's own words."""
+
+    def spelled(value: Any) -> str:
+        if isinstance(value, float):
+            return missing if math.isnan(value) else f"{round(value, 8) + 0.0:.8f}"
+        return str(value)
+
+    lines = chain(
+        [headings] if headings else [], (map(spelled, row) for row in zip(*columns, strict=True))
+    )
+    write_atomically(path, (f"{separator.join(line)}\n".encode() for line in lines))

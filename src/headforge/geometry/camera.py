@@ -59,7 +59,7 @@ class Camera:
     def resized(self, size_px: tuple[int, int]) -> Self:
         """The camera whose pictures are this one's, resized."""
         scale = np.divide(size_px, self.size_px)
-        fx, fy = (self.focal_px * scale).tolist()
+        fx, fy = np.multiply(self.focal_px, scale).tolist()
         cx, cy = (np.add(self.centre_px, 0.5) * scale - 0.5).tolist()
         return replace(self, size_px=size_px, focal_px=(fx, fy), centre_px=(cx, cy))
 

@@ -102,7 +102,7 @@ def _make_shard(
         if whole := next((copy for copy in copies if not shard_fault(copy, checksum=True)), None):
             if whole != path:
                 _adopt(whole, path)
-            with h5py.File(path, locking=False) as shard:
+            with h5py.File(path) as shard:
                 fields = {name: shard[name][:] for name in stage.fields}
         else:
             with threadpool_limits(1):  # a sum's rounding depends on how many threads share it

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from itertools import islice, repeat
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -39,3 +40,12 @@ def map_threads(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """`items`, produced on another thread while the caller works on the ones before."""
+    source = iter(items)
+    for batch in map_threads(lambda _: list(islice(source, 4)), repeat(None), threads=1):
+        if not batch:
+            return
+        yield from batch

@@ -14,7 +14,7 @@ from headforge.physics.render.rays import Tree, build_tree, cast
 from headforge.physics.render.scene import GLOSS
 
 _COARSEST_SUBJECT_MM = 8.0  # light is found at vertices, so triangles must resolve a penumbra
-_GATHER_RAYS, _BOUNCES, _SMOOTHINGS = 8, 4, 4
+_GATHER_RAYS, _BOUNCES, _SMOOTHINGS = 8, 6, 3
 _LIFT_MM = 0.15  # rays start this far off their surface
 
 
@@ -49,8 +49,9 @@ def bake(subject: Mesh, surroundings: Mesh, discs: Discs) -> tuple[Body, Body]:
     for _ in range(_BOUNCES):
         radiance = np.append(albedo * (direct + bounced)[triangles].mean(1), 0)  # -1 is a miss
         bounced = radiance[hits].mean(1)
-    for _ in range(_SMOOTHINGS):
-        bounced = smooth @ bounced
+    bounced = smooth @ bounced
+    for _ in range(_SMOOTHINGS):  # a rung is too slender to be smoothed further
+        bounced[:divide] = (smooth @ bounced)[:divide]
     unshadowed = past_subject.copy()
     unshadowed[divide:] *= past_surroundings[divide:]
     moving, fixed = (

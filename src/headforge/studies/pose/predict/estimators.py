@@ -123,7 +123,7 @@ class LeNetEstimator(StepEstimator):
 
 
 def load_estimator(model: StoredModel, cameras: list[Camera] | None = None) -> Estimator:
-    kinds = {
+    kinds: dict[str, type[KeyframeEstimator | StepEstimator]] = {
         "keyframe": KeyframeEstimator,
         "lenet": LeNetEstimator,
         "flow_ridge": FlowRidgeEstimator,

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from headforge.errors import InputError, import_extra
-from headforge.files import write_atomically, write_json
+from headforge.files import claim_export, write_atomically, write_json
 from headforge.learning.stored import StoredModel
 from headforge.studies.pose.predict.estimators import load_estimator
 from headforge.studies.pose.tracking.features import FEATURES
@@ -17,6 +17,7 @@ from headforge.studies.pose.train.lenet import LeNet
 
 def export_model(model: StoredModel, folder: Path) -> None:
     """Write model.onnx, once onnxruntime has agreed with torch, and beside it what its numbers mean."""
+    claim_export(folder, folder / "onnx.json", model.weights_sha256)
     import_extra("onnxscript", extra="onnx")
     runtime = import_extra("onnxruntime", extra="onnx")
     network = load_estimator(model).network
@@ -45,9 +46,15 @@ def export_model(model: StoredModel, folder: Path) -> None:
     content = program.model_proto.SerializeToString()
     (output,) = runtime.InferenceSession(content).run(None, {names[0]: trial.astype(np.float32)})
     np.testing.assert_allclose(output, network(torch.tensor(trial).float()).detach(), atol=1e-3)
-    write_atomically(folder / "model.onnx", content)
-    meaning = {"kind": model.kind, "input": names[0], "output": names[1], **model.fitted}
+    meaning = {
+        "source": model.weights_sha256,
+        "kind": model.kind,
+        "input": names[0],
+        "output": names[1],
+        **model.fitted,
+    }
     write_json(
         folder / "onnx.json",
         meaning | ({} if isinstance(network, LeNet) else {"features": FEATURES}),
     )
+    write_atomically(folder / "model.onnx", content)

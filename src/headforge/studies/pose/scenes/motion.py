@@ -32,7 +32,8 @@ def sample_motion(
 
 
 def _noisy_sinusoids(motion: Motion, frames: int, rng: np.random.Generator) -> np.ndarray:
-    knots = rng.uniform(*sorted(motion.cycles_per_frame), (frames // _FRAMES_PER_FREQUENCY + 2, 6))
+    slowest, fastest = sorted(motion.cycles_per_frame)
+    knots = rng.uniform(slowest, fastest, (frames // _FRAMES_PER_FREQUENCY + 2, 6))
     frequency = PchipInterpolator(range(len(knots)), knots)(
         np.arange(frames) / _FRAMES_PER_FREQUENCY
     )

@@ -78,6 +78,7 @@ class Recipe(Settings):
     heads_axes: str
     subjects: PositiveInt | None
     select: dict[str, Any]
+    exclude: list[str]
     rig: Rig
     renderer: Literal["raster", "cycles"]
     cycles_samples: Annotated[int, Field(ge=1, le=100_000)]

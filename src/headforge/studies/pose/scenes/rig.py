@@ -14,7 +14,7 @@ Triple = tuple[float, float, float]
 Share = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[int, Field(ge=64, le=2048)]
 FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
-_FACET_MM = 6.0  # the rasteriser lights vertices, so the coil's shadows are this sharp
+_FACET_MM = 8.0  # the rasteriser lights vertices, so the coil's shadows are this sharp
 _COIL_ROUGHNESS = 0.6
 
 
@@ -100,7 +100,7 @@ def build_surroundings(coil: Coil, bore: Bore) -> Mesh:
 
 def _rounded_section(width_mm: float, depth_mm: float) -> tuple[np.ndarray, np.ndarray]:
     """A superellipse, anticlockwise."""
-    angle = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    angle = np.linspace(0, 2 * np.pi, 28, endpoint=False)
     radius = (np.cos(angle) ** 4 + np.sin(angle) ** 4) ** -0.25 / 2
     return width_mm * radius * np.cos(angle), depth_mm * radius * np.sin(angle)
 
@@ -142,5 +142,6 @@ def _cradle(coil: Coil) -> Mesh:
 
 
 def _bore(bore: Bore) -> Mesh:
-    wall = bore.radius_mm * np.exp(-1j * np.linspace(0, 2 * np.pi, 48, endpoint=False))
-    return _tube(wall.real, wall.imag, _stations(-700, 700, 45), bore.albedo)
+    wall = bore.radius_mm * np.exp(-1j * np.linspace(0, 2 * np.pi, 80, endpoint=False))
+    along_mm = 700 * np.sinh(np.linspace(-2, 2, 36))[:, None] / np.sinh(2)  # finest near the head
+    return _tube(wall.real, wall.imag, along_mm, bore.albedo)

@@ -5,7 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from headforge.assets.catalogue import Subject, embedded_subject, find_scans, matches
+from headforge.assets.catalogue import (
+    Subject,
+    embedded_subject,
+    find_scans,
+    matches,
+    require_metadata,
+)
+from headforge.assets.headspace import find_headspace
 from headforge.assets.manifest import locate, read_manifest
 from headforge.errors import InputError
 from headforge.studies.pose.scenes.recipe import Recipe
@@ -15,18 +22,27 @@ _TRIES_PER_PERSON = 1000
 
 def choose_subjects(recipe: Recipe) -> list[Subject]:
     """The different heads of a dataset. Sequences take them in turn."""
-    wanted = min(recipe.subjects or recipe.sequences, recipe.sequences)
+
+    def is_wanted(subject: Subject) -> bool:
+        return subject.name not in recipe.exclude and matches(subject, recipe.select)
+
+    count = min(recipe.subjects or recipe.sequences, recipe.sequences)
+    subjects: list[Subject]
     if recipe.heads == "embedded":
-        candidates = (
-            embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * wanted)
+        require_metadata([embedded_subject(recipe.seed, 0)], recipe.select)
+        people = (
+            embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * count)
         )
-        subjects = list(islice((one for one in candidates if matches(one, recipe.select)), wanted))
+        subjects = list(islice(filter(is_wanted, people), count))
     else:
-        scans = [scan for scan in _scans(recipe) if matches(scan, recipe.select)]
+        scans = _scans(recipe)
+        require_metadata(scans, recipe.select)
         # A folder's order may follow age or date, and the last heads are the ones held out.
-        order = np.random.default_rng(recipe.seed).permutation(len(scans))
-        subjects = [scans[index] for index in order[:wanted]]
-    if len(subjects) < (wanted if recipe.subjects else 1):
+        shuffled = (
+            scans[index] for index in np.random.default_rng(recipe.seed).permutation(len(scans))
+        )
+        subjects = list(islice(filter(is_wanted, shuffled), count))
+    if len(subjects) < (count if recipe.subjects else 1):
         raise InputError(
             f"heads={recipe.heads} has {len(subjects)} heads that match select={recipe.select}. "
             "Widen `select`, or lower `subjects`."
@@ -35,7 +51,7 @@ def choose_subjects(recipe: Recipe) -> list[Subject]:
 
 
 def _scans(recipe: Recipe) -> list[Subject]:
-    asset = read_manifest().get(recipe.heads)
-    if asset is None:
-        return find_scans(Path(recipe.heads), units=recipe.heads_units, axes=recipe.heads_axes)
-    return find_scans(locate(recipe.heads), units=asset.units, axes=asset.axes or recipe.heads_axes)
+    path, units, axes = Path(recipe.heads), str(recipe.heads_units), recipe.heads_axes
+    if asset := read_manifest().get(recipe.heads):
+        path, units, axes = locate(recipe.heads), asset.units, asset.axes or axes
+    return find_headspace(path, units=units) or find_scans(path, units=units, axes=axes)

@@ -1,5 +1,6 @@
 """A look at every scan before a long job: is it sound, upright and facing forward?"""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from joblib import Parallel, delayed
 
 from headforge.assets.catalogue import Subject, skin_tone
 from headforge.assets.scans import face_albedo, find_nose_tip_mm
+from headforge.errors import InputError
 from headforge.files import write_atomically
 from headforge.geometry.camera import Camera
 from headforge.geometry.colour import linear_to_srgb
@@ -28,14 +30,29 @@ class Portrait:
 
 
 def survey_scans(subjects: list[Subject]) -> dict[str, Portrait]:
-    """Load each scan once, which raises what is wrong with it."""
+    """Load each scan once, and name all that cannot be used."""
     if not subjects:
         return {}
-    portraits = Parallel(-1 if len(subjects) > 3 else 1, return_as="generator")(
-        map(delayed(portray), subjects)
+    parallel = Parallel(-1 if len(subjects) > 3 else 1, return_as="generator")
+    results = progress(
+        parallel(map(delayed(_portrait_or_fault), subjects)), "Checking heads", len(subjects)
     )
-    names = [subject.name for subject in subjects]
-    return dict(zip(names, progress(portraits, "Checking heads", len(names)), strict=True))
+    named = dict(zip([subject.name for subject in subjects], results, strict=True))
+    if faults := {name: result for name, result in named.items() if isinstance(result, str)}:
+        others = (
+            f" To go on without them, set exclude={json.dumps(sorted(faults))}."
+            if len(faults) < len(named)
+            else ""
+        )
+        raise InputError(" ".join(list(faults.values())[:3]) + others)
+    return {name: result for name, result in named.items() if isinstance(result, Portrait)}
+
+
+def _portrait_or_fault(subject: Subject) -> Portrait | str:
+    try:
+        return portray(subject)
+    except InputError as error:
+        return str(error)
 
 
 def portray(subject: Subject) -> Portrait:

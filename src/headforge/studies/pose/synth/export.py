@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 
 from headforge.datasets.dataset import Dataset
+from headforge.files import claim_export, write_json
 from headforge.formats.calibration import write_calibration
 from headforge.formats.poses import write_poses
 from headforge.jobs.threads import map_threads
@@ -14,13 +15,16 @@ from headforge.studies.pose.fields import Clip, cameras_of
 
 
 def export_dataset(dataset: Dataset, folder: Path) -> None:
-    groups = dataset.description.groups
+    groups, source = dataset.description.groups, dataset.description.key
+    claim_export(folder, folder / groups[0].name / "sequence.json", source)
     for group in progress(groups, "Exporting sequences", len(groups)):
         clip, cameras, home = (
             Clip(dataset, group, group.span),
             cameras_of(group),
             folder / group.name,
         )
+        about = {"source": source, "subject": group.subject, "metadata": group.metadata}
+        write_json(home / "sequence.json", about)
         for name in cameras:
             (home / name).mkdir(parents=True, exist_ok=True)
         for _ in map_threads(

@@ -30,6 +30,8 @@ _RENDER_CODE = (
     "studies/pose/synth/render.py",
 )
 _RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation"}
+# A scan's other metadata may be private, and a dataset may be shared.
+_REPORTED = ("sex", "age_years", "skin_tone")
 _SENSOR_KEYS = {"noise", "blur_px", "flicker"}
 
 
@@ -41,8 +43,8 @@ def plan_dataset(recipe: Recipe) -> Plan:
     sequences = [Sequence(recipe, i, subjects[i % len(subjects)]) for i in range(recipe.sequences)]
     sequences[0].poses()
     inputs = _render_inputs(recipe)
-    keys = {subject.name: subject.key() for subject in subjects}
     scans = survey_scans([subject for subject in subjects if not isinstance(subject, Embedded)])
+    keys = {subject.name: subject.key() for subject in subjects}
 
     render_key = content_key([inputs, [keys[sequence.subject.name] for sequence in sequences]])
     sensor_inputs = [
@@ -104,7 +106,8 @@ def _group(sequence: Sequence, scans: dict[str, Any]) -> Group:
         name=f"sequence-{sequence.index:05d}",
         span=(first, first + sequence.recipe.frames),
         subject=subject.name,
-        metadata=measured | subject.metadata,
+        metadata=measured
+        | {key: value for key, value in subject.metadata.items() if key in _REPORTED},
         setup=describe_cameras(sequence.calibration(), "all"),
     )
 

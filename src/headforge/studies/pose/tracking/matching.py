@@ -1,7 +1,5 @@
 """Where each cell of the keyframe is now: by search to about a pixel, then by gradients."""
 
-import math
-
 import numpy as np
 
 from headforge.compiled import kernel
@@ -10,7 +8,8 @@ CELL_PX = 8
 PATCH_PX = 16  # at half size
 # The columns that `compare` returns. g is the keyframe's gradient, r the keyframe less the frame.
 GXX, GXY, GYY, GX_R, GY_R, RESIDUAL, ENERGY, COUNT = range(8)
-f32, unsigned = np.float32, np.uint64
+f32 = np.float32
+unsigned = np.uint64
 _MIDDLE = f32((CELL_PX - 1) / 2)
 
 

@@ -39,7 +39,7 @@ class TrustNet(nn.Module):
         self.exit = nn.Conv2d(channels, 1, 1)
         for parameter in self.exit.parameters():
             nn.init.zeros_(parameter)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         hidden = self.entry(features.permute(0, 3, 1, 2)).relu()

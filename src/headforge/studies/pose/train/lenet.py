@@ -27,7 +27,7 @@ class LeNet(nn.Module):
             *(nn.Linear(120, 84), nn.ReLU()),
             nn.Linear(84, 6),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, grids: torch.Tensor) -> torch.Tensor:
         return 0.5 + self.layers((grids[:, None] - 128) / 64)

@@ -24,7 +24,7 @@ class Training(LoopSettings):
     baselines: dict[Kind, dict[str, Any] | None]
 
     def baseline_recipes(self) -> dict[str, "Training"]:
-        own = self.model_dump() | {"baselines": {}}
+        own: dict[str, Any] = self.model_dump() | {"baselines": {}}
         return {
             kind: validate(Training, merge(own, changes) | {"model": kind}, f"baselines.{kind}")
             for kind, changes in self.baselines.items()

@@ -1,5 +1,6 @@
 """Learning a rig from labelled footage: what is fixed, what is skin, and how far away that is."""
 
+import math
 from dataclasses import replace
 
 import cv2
@@ -121,9 +122,7 @@ def _match(texture_of: TextureFilter, images: np.ndarray, shape: tuple[int, ...]
 
 def _face_map(camera: Camera, matches: list[Matches]) -> tuple[np.ndarray, np.ndarray]:
     """For each pixel, whether it moves with the head, and its usual depth in mm."""
-    usual_nearness = 1 / max(
-        np.linalg.norm(camera.position_mm) - _HEAD_RADIUS_MM, _HEAD_RADIUS_MM / 2
-    )
+    usual_nearness = 1 / max(math.hypot(*camera.position_mm) - _HEAD_RADIUS_MM, _HEAD_RADIUS_MM / 2)
     tried, agreed, summed = np.zeros((3, *matches[0].pixels_px.shape[:2]))
     for clip in matches:
         nearness, misses_px, parallax_px = triangulate(camera, clip)

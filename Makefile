@@ -1,0 +1,31 @@
+# make demo    train and test the pose model; the report is runs/pose/report.html
+# make test    run the tests
+# make lint    ruff, mypy and import-linter
+# Add EXTRAS=blender,scans for the bpy wheel and Open3D.
+PYTHON ?= python3
+EXTRAS ?=
+BIN := .venv/bin
+comma := ,
+WANTED := dev$(if $(EXTRAS),$(comma)$(EXTRAS))
+STAMP := .venv/installed-$(WANTED)
+
+.PHONY: install demo test lint
+
+install: $(STAMP)
+
+$(STAMP): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(WANTED)]"
+	touch $@
+
+demo: install
+	$(BIN)/headforge run pose
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports

@@ -1,0 +1,45 @@
+"""What the scripts behind the published figures share."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def work_folder(description: str) -> Path:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path("runs"), help="where runs are kept"
+    )
+    return parser.parse_args().folder
+
+
+def show(what: str, value: float, target: str = "") -> None:
+    print(f"{what:72} {value:10.4g}  {target}", flush=True)
+
+
+def timed_command(*arguments: object) -> tuple[float, float]:
+    """The seconds that a headforge command takes, and the peak gigabytes of it with its workers."""
+    command = [sys.executable, "-m", "headforge", *map(str, arguments)]
+    started, peak_bytes = time.perf_counter(), 0
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while process.poll() is None:
+        peak_bytes = max(peak_bytes, _resident_bytes(process.pid))
+        time.sleep(0.05)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.perf_counter() - started, peak_bytes / 1e9
+
+
+def _resident_bytes(pid: int) -> int:
+    """Of a process and all below it, on Linux."""
+    try:
+        own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        children = " ".join(
+            path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")
+        )
+    except OSError:  # it has just ended
+        return 0
+    return own + sum(_resident_bytes(int(child)) for child in children.split())

@@ -1,0 +1,70 @@
+import pytest
+
+from headforge import InputError
+from headforge.files import SHIPPED
+from headforge.studies.pose.train import resolve_training
+from headforge.workflow import load_recipe
+
+
+@pytest.mark.parametrize(
+    "path", sorted((SHIPPED / "synth").glob("*.yaml")), ids=lambda path: path.stem
+)
+def test_shipped_recipes_resolve_by_name_from_any_folder(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load_recipe(path.stem) == load_recipe(f"synth/{path.name}") == load_recipe(path)
+    assert resolve_training(None, load_recipe(path).train, (), None).model == "keyframe"
+
+
+def test_lenet_has_the_papers_protocol_whatever_the_dataset_asked_for():
+    recipe = resolve_training("lenet", {"epochs": 3}, ["seed=4"], None)
+    assert (recipe.epochs, recipe.batch_size, recipe.learning_rate, recipe.weight_decay) == (
+        100,
+        1,
+        1e-4,
+        1e-5,
+    )
+    assert (recipe.seed, list(recipe.baseline_recipes())) == (4, ["zero", "flow_ridge"])
+
+
+def test_paths_in_a_recipe_start_at_its_own_folder(tmp_path):
+    rig = (SHIPPED / "scenes/head_coil.yaml").read_text().replace("rungs: 8", "rungs: 5")
+    (tmp_path / "rig.yaml").write_text(rig)
+    (tmp_path / "mine.yaml").write_text("study: pose\nrig: rig.yaml\nnoise: 1e-1\n")
+    recipe = load_recipe(tmp_path / "mine.yaml", ["rig.coil.albedo=0.1", "seed=0"])
+    assert (recipe.rig.coil.rungs, recipe.rig.coil.albedo, recipe.noise) == (5, 0.1, 0.1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("sequnces=3", "`sequences`"),
+        ("rig.coil.rung=3", "`rig.coil.rungs`"),
+        ("rungs=3", "`rig.coil.rungs`"),
+        ("frames=0", "`frames`"),
+        ("frames=many", "many"),
+        ("noise=nan", "finite"),
+        ("frames", "KEY=VALUE"),
+        ("motion.kind=replay", "motion.file"),
+        ("rig=nowhere", "head_coil"),
+    ],
+)
+def test_a_bad_override_is_named(setting, message):
+    with pytest.raises(InputError, match=message):
+        load_recipe("pose", [setting])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("study: pose\nseed: 1\nseed: 2", "set twice"),
+        ("study: pose\ntrain: &a {x: *a}", "levels"),
+        ("study: pose\nseed: !!python/object/apply:os.getpid []", "not valid YAML"),
+        ("study: pse", "`pose`"),
+        ("seed: 1", "study"),
+        ("", "key: value"),
+    ],
+)
+def test_a_bad_file_is_named(text, message, tmp_path):
+    (tmp_path / "r.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_recipe(tmp_path / "r.yaml")

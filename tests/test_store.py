@@ -1,0 +1,143 @@
+import itertools
+import resource
+import shutil
+import subprocess
+import sys
+import time
+
+import h5py
+import numpy as np
+import pytest
+from conftest import TINY, as_options, cli, file_bytes, read_all
+from hypothesis import given
+from hypothesis import strategies as st
+
+import headforge
+from headforge import InputError
+from headforge.datasets.description import Group
+from headforge.datasets.splits import split_groups
+
+
+@pytest.fixture
+def copy(dataset, tmp_path):
+    return shutil.copytree(dataset, tmp_path / "copy")
+
+
+def test_plain_h5py_opens_a_shard(dataset):
+    with h5py.File(min(dataset.glob("sensor-*/*.h5"))) as shard:
+        assert shard["images"].shape == (20, 2, 240, 320)
+        np.testing.assert_array_equal(
+            shard["images"][3], headforge.open_dataset(dataset)[3]["images"]
+        )
+
+
+def test_killed_runs_with_any_workers_end_as_an_unbroken_one(dataset, tmp_path):
+    folder, recipe = tmp_path / "d", headforge.open_dataset(dataset).description.recipe
+    arguments = ["synth", "pose", "-o", folder, *as_options(TINY | {"train": recipe["train"]})]
+    for workers, shards in ((2, 1), (1, 5), (3, 8)):
+        command = [sys.executable, "-m", "headforge", *arguments, f"--workers={workers}"]
+        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        while len(list(folder.glob("*/*.h5"))) < shards and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+        process.wait()
+    assert cli(*arguments).returncode == 0
+    assert file_bytes(folder) == file_bytes(dataset)
+
+
+def test_parts_made_apart_form_the_same_dataset(dataset, tmp_path):
+    headforge.synth("pose", tmp_path, overrides=TINY, shard=(1, 2), reuse=[dataset])
+    with pytest.raises(InputError, match=r"000000\.h5 is missing"):
+        headforge.open_dataset(tmp_path)
+    assert (
+        headforge.synth("pose", tmp_path, overrides=TINY, shard=(0, 2), reuse=[dataset])[
+            "shards_made"
+        ]
+        == 4
+    )
+    np.testing.assert_array_equal(read_all(tmp_path, "images"), read_all(dataset, "images"))
+
+
+def test_another_noise_level_reuses_the_renders_and_another_seed_does_not(dataset, tmp_path):
+    headforge.synth("pose", tmp_path / "quiet", overrides=TINY | {"noise": 0}, reuse=[dataset])
+    assert min(tmp_path.glob("quiet/render-*/*.h5")).samefile(min(dataset.glob("render-*/*.h5")))
+    np.testing.assert_array_equal(
+        read_all(tmp_path / "quiet", "images"), read_all(dataset, "clean_images")
+    )
+    headforge.synth(
+        "pose", tmp_path / "other", overrides=TINY | {"seed": 1}, reuse=[dataset], shard=(0, 7)
+    )
+    assert min(tmp_path.glob("other/render-*")).name != min(dataset.glob("render-*")).name
+
+
+def test_a_full_disk_leaves_no_shard(tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    done = cli(
+        "synth",
+        "pose",
+        "-o",
+        tmp_path,
+        "--set=sequences=1",
+        "--set=frames=20",
+        preexec_fn=small_disk,
+    )
+    assert done.returncode == 2
+    assert "000000.h5" in done.stderr
+    assert [path.name for path in file_bytes(tmp_path)] == ["dataset.json"]
+
+
+@pytest.mark.parametrize("damage", ["cut", "empty", "delete", "swap"])
+def test_a_bad_shard_is_named_and_then_made_again(damage, copy, dataset):
+    first, shard = sorted(copy.glob("sensor-*/*.h5"))[1:3]
+    shard.write_bytes({"cut": shard.read_bytes()[:-1], "swap": first.read_bytes()}.get(damage, b""))
+    if damage == "delete":
+        shard.unlink()
+    with pytest.raises(InputError, match=shard.name):
+        headforge.open_dataset(copy)
+    assert headforge.synth("pose", copy, overrides=TINY)["shards_made"] == 1
+    assert shard.read_bytes() == (dataset / shard.relative_to(copy)).read_bytes()
+
+
+def test_a_flipped_bit_is_found_by_reading_and_by_inspect(copy):
+    shard = min(copy.glob("sensor-*/*.h5"))
+    content = bytearray(shard.read_bytes())
+    content[len(content) // 2] ^= 1
+    shard.write_bytes(content)
+    with pytest.raises(InputError, match=shard.name):
+        read_all(copy, "images")
+    done = cli("inspect", copy)
+    assert (done.returncode, "fails its checksum" in done.stderr) == (2, True)
+
+
+def test_a_folder_with_other_work_is_left_alone(copy, dataset, tmp_path):
+    with pytest.raises(InputError, match="another seed"):
+        headforge.synth("pose", copy, overrides=TINY | {"seed": 1})
+    for write in (headforge.export, headforge.train, lambda _, to: headforge.synth("pose", to)):
+        with pytest.raises(InputError, match="other work"):
+            write(dataset, tmp_path)
+    assert file_bytes(copy) == file_bytes(dataset)
+    assert list(tmp_path.iterdir()) == [copy]
+
+
+@given(
+    st.integers(1, 12), st.integers(1, 12), st.integers(1, 60), st.sampled_from(["auto", "random"])
+)
+def test_splits_share_no_frame_and_no_head_unless_they_say_so(sequences, heads, frames, by):
+    groups = [
+        Group(name=str(i), span=(i * frames, (i + 1) * frames), subject=str(i % heads))
+        for i in range(sequences)
+    ]
+    splits = split_groups(groups, by=by, validation=0.2, test=0.1, seed=0)
+    members = [
+        [i for start, stop in spans for i in range(start + splits.leaky, stop)]
+        for spans in splits.spans.values()
+    ]
+    everything = [i for i in range(sequences * frames) if not splits.leaky or i % frames]
+    assert sorted(itertools.chain(*members)) == everything
+    assert splits.leaky == (by == "random")
+    if by == "auto" and min(sequences, heads) >= 3:
+        owners = [{groups[i // frames].subject for i in member} for member in members]
+        assert all(owners)
+        assert sum(map(len, owners)) == min(sequences, heads)
