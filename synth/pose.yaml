@@ -30,6 +30,7 @@ motion:
   amplitude_deg: 1.5
   cycles_per_frame: [0.05, 0.08]
   jitter: 0.03 # white noise, as a share of the amplitude
+  gentle_share: 0.3 # of the sequences that hold no test frame: these move 2 to 30 times less
   # drift: a slow wander with sudden nods, within the same amplitudes
   drift_per_min: 1.0 # mm or degrees
   nods_per_min: 6

@@ -6,8 +6,11 @@ import headforge
 from headforge import InputError
 from headforge.studies.pose.scenes.motion import sample_actions, sample_motion
 from headforge.studies.pose.scenes.subjects import choose_subjects
+from headforge.studies.pose.synth import plan_dataset
 from headforge.studies.pose.synth.sensor import sense
 from headforge.workflow import load_recipe
+
+SHORT = ["sequences=1", "frames=4"]
 
 
 def motion(frames, **changes):
@@ -64,6 +67,20 @@ def test_embedded_subjects_are_selected_by_metadata():
         choose_subjects(load_recipe("pose", ["select.sx=male"]))
 
 
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("plain")
+    headforge.synth("pose", folder, overrides=SHORT)
+    return folder
+
+
+def test_gentle_motion_stays_out_of_the_test_split():
+    plan = plan_dataset(load_recipe("pose", ["motion.gentle_share=1", "sequences=7"]))
+    peaks = [np.abs(task.take.sequence.poses()).max() for task in plan.tasks]
+    assert max(peaks[:6]) <= 0.75
+    assert peaks[6] == 1.5
+
+
 @pytest.mark.parametrize(
     "setting",
     [
@@ -76,12 +93,10 @@ def test_embedded_subjects_are_selected_by_metadata():
         "flicker=0.2",
     ],
 )
-def test_a_variant_changes_the_pictures_and_not_the_labels(setting, dataset, tmp_path):
-    headforge.synth(
-        "pose", tmp_path, overrides=["sequences=1", f"frames={TINY['frames']}", setting]
-    )
-    np.testing.assert_array_equal(read_all(tmp_path, "pose"), read_all(dataset, "pose")[:20])
-    assert (read_all(tmp_path, "images") != read_all(dataset, "images")[:20]).mean() > 0.005
+def test_a_variant_changes_the_pictures_and_not_the_labels(setting, plain, tmp_path):
+    headforge.synth("pose", tmp_path, overrides=[*SHORT, setting])
+    np.testing.assert_array_equal(read_all(tmp_path, "pose"), read_all(plain, "pose"))
+    assert (read_all(tmp_path, "images") != read_all(plain, "images")).mean() > 0.005
 
 
 def test_calibration_error_changes_the_stated_cameras_alone(dataset, tmp_path):

@@ -10,7 +10,7 @@ schedule: cosine # or constant
 patience: 6 # epochs without a better validation loss before stopping; null never stops early
 augment: true
 
-channels: 24 # keyframe: the network's width
+channels: 16 # keyframe: the network's width
 picture_px: [80, 60] # lenet: each of the four pictures in its grid
 
 # Trained beside the model, on the same split, with these changes to the keys above. null drops one.

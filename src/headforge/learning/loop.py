@@ -71,7 +71,9 @@ def fit(
             return loss_of(network, *batch)
 
     def train_epoch(epoch: int) -> float:
-        order = np.random.default_rng([settings.seed, epoch]).permutation(len(training[0]))
+        rng = np.random.default_rng([settings.seed, epoch])
+        order = rng.permutation(len(training[0]))
+        torch.manual_seed(rng.integers(2**31))
         batches, total = _batches(order, settings.batch_size), torch.zeros((), device=device)
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs

@@ -14,8 +14,9 @@ from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Aligner
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.flow_ridge import pooled_flow
-from headforge.studies.pose.train.keyframe import TrustNet, uncertainty_cues, view_for
+from headforge.studies.pose.train.keyframe import uncertainty_cues, view_for
 from headforge.studies.pose.train.lenet import LeNet, picture_grid
+from headforge.studies.pose.train.trust_net import TrustNet
 
 
 class Estimate(NamedTuple):
@@ -51,12 +52,7 @@ class KeyframeEstimator(Estimator):
         self.network = TrustNet(model.recipe["channels"])
         load_weights(self.network, arrays)
         stated = [Camera.from_dict(camera) for camera in fitted["stated_cameras"]]
-        trained_view = RigView.from_stored(fitted["cameras"], arrays)
-        self._view = view_for(trained_view, stated, cameras)
-        # The correction mends the training rig's own errors.
-        self._correction = (
-            np.array(fitted["correction"]) if self._view is trained_view else np.eye(6)
-        )
+        self._view = view_for(RigView.from_stored(fitted["cameras"], arrays), stated, cameras)
         self._intervals = np.array(fitted["intervals"])
 
     def start(self, images: np.ndarray) -> None:
@@ -68,9 +64,7 @@ class KeyframeEstimator(Estimator):
     def estimate(self, images: np.ndarray) -> Estimate:
         alignment = self._aligner.align(images)
         half_width = half_widths(self._intervals, uncertainty_cues(alignment))
-        return Estimate(
-            matrix_to_pose(alignment.motion) @ self._correction, half_width, alignment.seeing
-        )
+        return Estimate(matrix_to_pose(alignment.motion), half_width, alignment.seeing)
 
     def resemblance(self, images: np.ndarray) -> np.ndarray:
         return self._view.resemblance(images)

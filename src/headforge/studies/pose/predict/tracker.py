@@ -93,7 +93,7 @@ class Tracker:
         return Tracked(pose, half_width, in_range if seeing.all() else Flag.CAMERA_LOST)
 
     def track_recording(self, frames: Iterable[Pictures]) -> Iterator[Tracked]:
-        """`track` for each frame of a new tracker's recording, reading ten ahead at the start."""
+        """`track` for each frame of a new tracker's recording, reading a little ahead at the start."""
         return rehearsed(self.track, self._rewind, frames)
 
     def _rewind(self) -> None:

@@ -22,6 +22,7 @@ class Motion(Settings):
     amplitude_deg: Amplitude
     cycles_per_frame: tuple[Frequency, Frequency]
     jitter: Share
+    gentle_share: Share
     drift_per_min: NonNegativeFloat
     nods_per_min: Rate
     nod_deg: Amplitude

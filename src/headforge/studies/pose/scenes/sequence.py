@@ -24,9 +24,11 @@ _STREAMS = (
     "calibration",
     "sensor",
     "cycles",
+    "gentleness",
 )
 
 _USUAL_ALBEDO = 0.25
+_GENTLENESS = (2, 30)
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Sequence:
     recipe: Recipe
     index: int
     subject: Subject
+    is_tested: bool = True
 
     def rng(self, stream: str, frame: int = 0) -> np.random.Generator:
         spawn_key = (self.index, _STREAMS.index(stream), frame)
@@ -41,7 +44,17 @@ class Sequence:
 
     def poses(self) -> np.ndarray:
         recipe = self.recipe
-        return sample_motion(recipe.motion, recipe.frames, recipe.frame_rate_hz, self.rng("motion"))
+        poses = sample_motion(
+            recipe.motion, recipe.frames, recipe.frame_rate_hz, self.rng("motion")
+        )
+        return poses / self.gentleness()
+
+    def gentleness(self) -> float:
+        """Real heads mostly move by under a pixel, so training must see that too."""
+        rng, motion = self.rng("gentleness"), self.recipe.motion
+        if self.is_tested or motion.kind != "sinusoids" or rng.uniform() >= motion.gentle_share:
+            return 1.0
+        return float(np.exp(rng.uniform(*np.log(_GENTLENESS))))
 
     def actions(self) -> np.ndarray:
         recipe = self.recipe

@@ -1,5 +1,6 @@
 """From a recipe to the stages, shards and splits of its dataset."""
 
+from dataclasses import replace
 from functools import partial
 from importlib import metadata
 from typing import Any
@@ -46,7 +47,16 @@ def plan_dataset(recipe: Recipe) -> Plan:
     scans = survey_scans([subject for subject in subjects if not isinstance(subject, Embedded)])
     keys = {subject.name: subject.key() for subject in subjects}
 
-    render_key = content_key([inputs, [keys[sequence.subject.name] for sequence in sequences]])
+    groups = [_group(sequence, scans) for sequence in sequences]
+    splits = split_groups(groups, seed=recipe.seed, **dict(recipe.split))
+    tested = {start // recipe.frames for start, _ in splits.spans["test"]} or range(
+        recipe.sequences
+    )
+    sequences = [replace(sequence, is_tested=sequence.index in tested) for sequence in sequences]
+
+    render_key = content_key(
+        [inputs, [(keys[one.subject.name], one.gentleness()) for one in sequences]]
+    )
     sensor_inputs = [
         recipe.model_dump(include=_SENSOR_KEYS),
         source_key("studies/pose/synth/sensor.py"),
@@ -59,7 +69,6 @@ def plan_dataset(recipe: Recipe) -> Plan:
         for sequence in sequences
         for first in range(0, recipe.frames, SHARD_FRAMES)
     ]
-    groups = [_group(sequence, scans) for sequence in sequences]
     description = Description(
         study="pose",
         recipe=recipe.model_dump(mode="json"),
@@ -74,7 +83,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
         ],
         shard_sizes=[len(task.frames) for task in tasks],
         groups=groups,
-        splits=split_groups(groups, seed=recipe.seed, **dict(recipe.split)),
+        splits=splits,
     )
     preview = partial(write_contact_sheets, scans) if scans else None
     return Plan(

@@ -35,8 +35,7 @@ NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
 # camera is lost. The usual agreement depends on the skin's texture and the sensor's noise.
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
 _FIRST_AGREEMENT, _FAINTEST_AGREEMENT = 0.5, 0.3
-# A novel frame teaches the relief at its last step, a very novel one at every step.
-_NOVEL, _VERY_NOVEL = 0.01, 0.25
+_SETTLED_PX, _MOST_ITERATIONS = 0.05, 4
 _MATCH_ERROR_PX = 0.7
 _MATCH_TOLERANCE_PX = 1.5
 # (camera, cell row, cell column, feature) to (camera, cell row, cell column) factors on the weights
@@ -94,7 +93,9 @@ class Aligner:
             1,
         ]  # the network is spared the empty margins
         self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
-        self._key = Keyframe(self._filter(key_images), cells)
+        key_texture = self._filter(key_images)
+        self._key = Keyframe(key_texture, cells)
+        self._earlier = key_texture, np.eye(4), np.zeros((len(cells), 2))
         self._motion, self._usual_agreement = np.eye(4), _FIRST_AGREEMENT
 
     def rewind(self) -> None:
@@ -112,29 +113,51 @@ class Aligner:
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
         seeing = judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement
         features = self._features(frame, judged)
-        weights = judged.weights * seeing[self.rays.cells[:, 0]]
-        if self._trust:
-            weights *= self._trust(features)[self.grid_index]
-
-        flow_px2 = float(np.square(judged.flow_px).sum(1).mean())
-        novelty = self._relief.novelty(flow_px2)
+        trust = seeing[self.rays.cells[:, 0]] * (
+            self._trust(features)[self.grid_index] if self._trust else 1.0
+        )
+        weights, reshape = (
+            judged.weights * trust,
+            self._relief.is_too_rough_for(_mean_square(judged.flow_px)),
+        )
         evidence = judged
-        for _ in range(1 + (novelty > _VERY_NOVEL)):
-            estimate, _ = self._step(self.rays, evidence, weights, reshape=novelty > _VERY_NOVEL)
-            evidence = self._measure(frame, estimate)
-        estimate, normal_matrix = self._step(self.rays, evidence, weights, reshape=novelty > _NOVEL)
+        for _ in range(_MOST_ITERATIONS):
+            estimate, _ = self._step(self.rays, evidence, weights, reshape=reshape)
+            before_px, evidence = evidence.flow_px, self._measure(frame, estimate)
+            if _mean_square(evidence.flow_px - before_px) < _SETTLED_PX**2:
+                break
+        estimate, normal_matrix = self._step(self.rays, evidence, weights, reshape=reshape)
         if seeing.any():
             self._motion = estimate.motion
         if seeing.all():
             self._usual_agreement += 0.05 * (evidence.agreement.min() - self._usual_agreement)
             self._usual_agreement = max(self._usual_agreement, _FAINTEST_AGREEMENT)
             self._key.average_in(evidence.warped)
-            if novelty > _NOVEL:
-                self._relief = self._relief.updated(estimate.relief, normal_matrix, flow_px2)
+            self._learn_relief(frame, evidence, trust)
         variance = _sandwich_variance(evidence, weights, normal_matrix)
         return Alignment(
             estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features
         )
+
+    def _learn_relief(self, frame: Texture, now: Evidence, trust: np.ndarray) -> None:
+        """From the parallax since a recent frame.
+
+        Measured from the keyframe instead, a brow that was raised there would pass for depth for good.
+        """
+        earlier_frame, earlier_motion, earlier_flow_px = self._earlier
+        flow_px2 = _mean_square(now.flow_px - earlier_flow_px)
+        if not self._relief.gains_from(flow_px2):
+            return
+        flow_px, earlier_slopes = predict_flow(self.rays, earlier_motion, now.estimate.relief)
+        sums = self._key.compare(now.warped, self._key.warp(earlier_frame, flow_px))
+        slopes = now.slopes.copy()
+        slopes[..., POSE_UNKNOWNS] -= earlier_slopes[..., POSE_UNKNOWNS]
+        weights = plain_weights(sums, noise_variance(sums)) * trust
+        estimate, normal_matrix = self._step(
+            self.rays, _Matches(now.estimate, slopes, sums), weights, reshape=True
+        )
+        self._relief = self._relief.updated(estimate.relief, normal_matrix, flow_px2)
+        self._earlier = frame, now.estimate.motion, now.flow_px
 
     def _locate(self, frame: Texture, guess: np.ndarray, reach: int) -> Evidence:
         """Search around `guess`, then refine with plain weights."""
@@ -148,7 +171,7 @@ class Aligner:
             slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX
         )
         flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
-        reshape = self._relief.novelty(flow_px2) > _VERY_NOVEL
+        reshape = self._relief.is_too_rough_for(flow_px2)
         matches = _Matches(
             estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(weights), 3)), misses_px]
         )
@@ -170,7 +193,7 @@ class Aligner:
         )
 
     def _features(self, frame: Texture, evidence: Evidence) -> np.ndarray:
-        unmoved = self._key.compare(self._key.cut(frame.fine))
+        unmoved = self._key.compare_unmoved(frame)
         features = np.zeros((*self._grid_shape, len(FEATURES)), np.float32)
         features[self.grid_index] = cell_features(
             evidence.sums,
@@ -223,3 +246,7 @@ def _sandwich_variance(
     pulls *= weights[:, None]
     inverse = np.linalg.inv(normal_matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS])
     return np.diag(inverse @ (pulls.T @ pulls) @ inverse) + 1e-10
+
+
+def _mean_square(flow_px: np.ndarray) -> float:
+    return float(np.square(flow_px).sum() / len(flow_px))

@@ -55,6 +55,17 @@ def _miss_px(sums: np.ndarray, cell: int, noise: float) -> tuple[float, float]:
 
 
 @kernel
+def measured_flow_px(sums: np.ndarray, noise: float, flow_px: np.ndarray) -> np.ndarray:
+    """Each cell's own flow; NaN unless it is wholly seen and matches well."""
+    measured = np.full_like(flow_px, np.nan)
+    for cell in range(len(sums)):
+        if sums[cell, COUNT] == CELL_PX**2 and sums[cell, RESIDUAL] < 0.4 * sums[cell, ENERGY]:
+            x, y = _miss_px(sums, cell, noise)
+            measured[cell, 0], measured[cell, 1] = flow_px[cell, 0] + x, flow_px[cell, 1] + y
+    return measured
+
+
+@kernel
 def plain_weights(sums: np.ndarray, noise: float) -> np.ndarray:
     """What scales a cell's H into the inverse covariance of its flow, with Cauchy's cure for outliers."""
     weights = np.empty(len(sums))

@@ -19,8 +19,9 @@ from headforge.studies.pose.tracking.matching import CELL_PX
 
 POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
+_TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 10.0), 1000.0
 # How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
-_RELIEF_PRIOR = ((0.05, 40.0), (0.04, 7.0), (0.015, 2.0))
+_RELIEF_PRIOR = ((0.05, 40.0), (0.07, 7.0), (0.04, 1.5))
 
 
 class Rays(NamedTuple):
@@ -43,13 +44,16 @@ class Relief:
 
     mean: np.ndarray
     information: np.ndarray
-    flow_seen_px2: float = (
-        3.0  # the flow that it rests on, squared and summed; the prior counts too
-    )
+    flow_seen_px2: float = 0.05  # the flow that it rests on, squared and summed
 
-    def novelty(self, flow_px2: float) -> float:
-        """How much a frame with this mean squared flow can add, against what is known."""
-        return flow_px2 / self.flow_seen_px2
+    def is_too_rough_for(self, flow_px2: float) -> bool:
+        """Whether a frame with this mean squared flow must fit the relief along with its pose."""
+        return flow_px2 > 2 * self.flow_seen_px2
+
+    def gains_from(self, flow_px2: float) -> bool:
+        """Whether a step with this mean squared flow is worth an update. At first a small one is."""
+        telling_px2 = np.clip(self.flow_seen_px2 / 2, *_TELLING_FLOW_PX2)
+        return bool(flow_px2 > telling_px2) and self.flow_seen_px2 < _ENOUGH_FLOW_PX2
 
     def updated(self, mean: np.ndarray, normal_matrix: np.ndarray, flow_px2: float) -> Self:
         """After one frame, whose `normal_matrix` includes this belief. Its pose is marginalised."""

@@ -26,18 +26,27 @@ class Keyframe:
             tuple((cells * [1, CELL_PX // 2, CELL_PX // 2] + [0, 2, 2]).T)
         ]
         self._neighbours = _neighbours(cells)
-        self._levels = self.cut(texture.fine)
+        self._in_place = self._cut(texture.fine)
+        self._levels = self.warp(
+            texture, np.zeros((len(cells), 2))
+        )  # blurred as the frames will be
         self._mean, self._averaged = self._levels.copy(), 1
         self._gradient = self._differentiate()
 
-    def cut(self, fine: np.ndarray) -> np.ndarray:
+    def _cut(self, fine: np.ndarray) -> np.ndarray:
         return fine.take(self._pixels)
 
     def warp(self, frame: Texture, flow_px: np.ndarray) -> np.ndarray:
         return matching.warp(frame.fine, self._cells, self._neighbours, flow_px)
 
-    def compare(self, warped: np.ndarray) -> np.ndarray:
-        return matching.compare(self._levels, self._gradient, warped)
+    def compare(self, warped: np.ndarray, against: np.ndarray | None = None) -> np.ndarray:
+        """The sums of `warped` against the keyframe, or `against` another warped frame."""
+        return matching.compare(
+            self._levels if against is None else against, self._gradient, warped
+        )
+
+    def compare_unmoved(self, frame: Texture) -> np.ndarray:
+        return self.compare(self._cut(frame.fine), self._in_place)
 
     def average_in(self, warped: np.ndarray) -> None:
         if self._averaged < _AVERAGED_FRAMES:
@@ -49,7 +58,7 @@ class Keyframe:
     def _differentiate(self) -> np.ndarray:
         picture = np.full(self._shape, np.nan, np.float32)
         picture.ravel()[self._pixels] = self._mean
-        return np.array([self.cut(slope) for slope in np.gradient(picture, axis=(2, 1))])
+        return np.array([self._cut(slope) for slope in np.gradient(picture, axis=(2, 1))])
 
 
 def _neighbours(cells: np.ndarray) -> np.ndarray:

@@ -21,27 +21,27 @@ def search(
 
     The pictures are half-size. The search covers `reach` of their pixels around `flow_px`.
     """
-    _, height, width = key.shape
     side = 2 * reach + 1
     found_px, correlation = flow_px.copy(), np.zeros(len(cells))
     # Rows are laid end to end, so that one long loop, which vectorises, tries every shift.
     stride = side + PATCH_PX
-    window, scores = np.empty((stride + 1) * stride, f32), np.empty(side * stride, f32)
+    window, scores = np.zeros((stride + 1) * stride, f32), np.empty(side * stride, f32)
+    patch = np.empty(PATCH_PX**2, f32)
     for index in range(len(cells)):
         camera = cells[index, 0]
         top = cells[index, 1] * CELL_PX // 2 + CELL_PX // 4 - PATCH_PX // 2
         left = cells[index, 2] * CELL_PX // 2 + CELL_PX // 4 - PATCH_PX // 2
         across, down = round(flow_px[index, 0] / 2) - reach, round(flow_px[index, 1] / 2) - reach
-        window[:], scores[:], energy = 0, 0, 1e-6
-        for y in range(max(top + down, 0), min(top + down + stride, height)):
-            for x in range(max(left + across, 0), min(left + across + stride, width)):
-                window[(y - top - down) * stride + x - left - across] = frame[camera, y, x]
-        for y in range(max(top, 0), min(top + PATCH_PX, height)):
-            for x in range(max(left, 0), min(left + PATCH_PX, width)):
-                level, offset = key[camera, y, x], unsigned((y - top) * stride + x - left)
-                energy += level * level
-                for shift in range(unsigned(len(scores))):
-                    scores[shift] += level * window[offset + shift]
+        _copy_square(key, camera, top, left, PATCH_PX, patch, f32(0))
+        _copy_square(frame, camera, top + down, left + across, stride, window, f32(0))
+        scores[:] = 0
+        for first in range(0, PATCH_PX**2, 8):
+            offset = unsigned(first // PATCH_PX * stride + first % PATCH_PX)
+            for shift in range(unsigned(len(scores))):
+                score = scores[shift]
+                for tap in range(8):
+                    score += patch[unsigned(first + tap)] * window[offset + shift + unsigned(tap)]
+                scores[shift] = score
         best = 0
         for row, column in np.ndindex(side, side):
             if scores[row * stride + column] > scores[best]:
@@ -50,7 +50,7 @@ def search(
         if 0 < row < side - 1 and 0 < column < side - 1:
             found_px[index, 0] = 2 * (across + column + _peak_offset(scores, best, 1))
             found_px[index, 1] = 2 * (down + row + _peak_offset(scores, best, stride))
-            correlation[index] = scores[best] / energy
+            correlation[index] = scores[best] / (np.dot(patch, patch) + 1e-6)
     return found_px, correlation
 
 
@@ -69,27 +69,59 @@ def warp(
 
     Skin slopes away from the camera, so a cell also stretches, as its `neighbours`' flows tell.
     """
-    _, height, width = frame.shape
-    pixels, warped = frame.ravel(), np.full((len(cells), CELL_PX**2), np.nan, f32)
+    side = CELL_PX + 2
+    window, shifted = np.zeros(side * (side + 1), f32), np.empty(CELL_PX * side, f32)
+    places = np.arange(CELL_PX * side)
+    across, down = (places % side).astype(f32) - _MIDDLE, (places // side).astype(f32) - _MIDDLE
+    warped = np.empty((len(cells), CELL_PX**2), f32)
     for cell in range(len(cells)):
         u_by_x, v_by_x = _flow_slope(flow_px, cell, neighbours[cell, 0], neighbours[cell, 1])
         u_by_y, v_by_y = _flow_slope(flow_px, cell, neighbours[cell, 2], neighbours[cell, 3])
-        centre_x = f32(cells[cell, 2] * CELL_PX + _MIDDLE + flow_px[cell, 0])
-        centre_y = f32(cells[cell, 1] * CELL_PX + _MIDDLE + flow_px[cell, 1])
-        first = cells[cell, 0] * height * width
-        for pixel in range(CELL_PX**2):
-            down, across = f32(pixel // CELL_PX) - _MIDDLE, f32(pixel % CELL_PX) - _MIDDLE
-            x = centre_x + across + u_by_x * across + u_by_y * down
-            y = centre_y + down + v_by_x * across + v_by_y * down
-            if 0 <= x < width - 1 and 0 <= y < height - 1:
-                left, top = np.int32(x), np.int32(y)
-                # Unsigned indices spare numba's check for negative ones.
-                above, one = unsigned(first + top * width + left), unsigned(1)
-                below, share = above + unsigned(width), x - f32(left)
-                upper = pixels[above] + share * (pixels[above + one] - pixels[above])
-                lower = pixels[below] + share * (pixels[below + one] - pixels[below])
-                warped[cell, pixel] = upper + (y - f32(top)) * (lower - upper)
+        # The whole pixels are a copy. What remains is under a pixel, so it needs no gathering.
+        whole_u, whole_v = round(flow_px[cell, 0]), round(flow_px[cell, 1])
+        top, left = cells[cell, 1] * CELL_PX + whole_v - 1, cells[cell, 2] * CELL_PX + whole_u - 1
+        _copy_square(frame, cells[cell, 0], top, left, side, window, f32(np.nan))
+        rest_u, rest_v = f32(flow_px[cell, 0] - whole_u), f32(flow_px[cell, 1] - whole_v)
+        for at in range(len(shifted)):
+            u = rest_u + u_by_x * across[at] + u_by_y * down[at]
+            v = rest_v + v_by_x * across[at] + v_by_y * down[at]
+            middle, lower = at + side, at + 2 * side
+            shifted[at] = _spline(
+                _spline(window[at], window[at + 1], window[at + 2], u),
+                _spline(window[middle], window[middle + 1], window[middle + 2], u),
+                _spline(window[lower], window[lower + 1], window[lower + 2], u),
+                v,
+            )
+        for row in range(CELL_PX):
+            for column in range(CELL_PX):
+                warped[cell, row * CELL_PX + column] = shifted[row * side + column]
     return warped
+
+
+@kernel
+def _spline(before: f32, here: f32, after: f32, offset: f32) -> f32:
+    """The quadratic B-spline. It blurs a little, but unlike an interpolant it favours no whole pixel."""
+    offset, bend = min(max(offset, f32(-1)), f32(1)), after + before - here - here
+    return here + f32(0.125) * bend + f32(0.5) * offset * (after - before + offset * bend)
+
+
+@kernel
+def _copy_square(
+    pictures: np.ndarray,
+    camera: int,
+    top: int,
+    left: int,
+    side: int,
+    flat: np.ndarray,
+    outside: f32,
+) -> None:
+    _, height, width = pictures.shape
+    if top < 0 or left < 0 or top + side > height or left + side > width:
+        flat[: side * side] = outside
+    for y in range(max(top, 0), min(top + side, height)):
+        for x in range(max(left, 0), min(left + side, width)):
+            # Unsigned indices spare numba's check for negative ones.
+            flat[unsigned((y - top) * side + x - left)] = pictures[camera, unsigned(y), unsigned(x)]
 
 
 @kernel

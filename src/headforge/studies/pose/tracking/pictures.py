@@ -7,8 +7,8 @@ import numpy as np
 
 from headforge.geometry.camera import Camera
 
-_FINE_BLUR_PX = 0.8
-_SHADING_BLUR_PX = 1.6  # at half size, as are the next two
+_FINE_BLUR_PX = 0.5
+_SHADING_BLUR_PX = 1.0  # at half size, as are the next two
 _COARSE_BLUR_PX = 0.7
 _CONTRAST_WINDOW_PX = 9
 _MEAN_LEVEL = 100.0
@@ -61,7 +61,7 @@ class TextureFilter:
 
 def fixed_edges(image: np.ndarray) -> np.ndarray:
     """A narrow band of detail, in which the coil's edges stand out."""
-    return _blur(image, _FINE_BLUR_PX) - _blur(image, 1.8)
+    return _blur(image, 0.8) - _blur(image, 1.8)
 
 
 def _blur(image: np.ndarray, sigma_px: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Frame = TypeVar("Frame")
 Result = TypeVar("Result")
-REHEARSED_FRAMES = 10
+REHEARSED_FRAMES = 16
 
 
 def rehearsed(

@@ -9,7 +9,6 @@ from scipy.optimize import least_squares
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix, rigid_matrix, transform_points
 
-_MATCH_ERROR_PX = 0.5
 _WORTH_REPLACING = (
     0.93  # a stated calibration stands unless ours leaves less than this of its misfit
 )
@@ -23,6 +22,7 @@ class Matches(NamedTuple):
     pixels_px: np.ndarray  # (row, column, 2)
     flow_px: np.ndarray  # (frame, row, column, 2); NaN where there is none
     motions: np.ndarray  # (frame, 4, 4)
+    error_px: float
 
 
 def triangulate(camera: Camera, matches: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -38,7 +38,7 @@ def triangulate(camera: Camera, matches: Matches) -> tuple[np.ndarray, np.ndarra
     target = camera.focal_px * (seen * turned[..., 2:] - turned[..., :2])
     leverage, pull = (slope**2).sum(-1), (slope * target).sum(-1)
     weights = found / (1 + np.square(np.nan_to_num(matches.flow_px)).sum(-1) / 400)
-    for tolerance_px in (8, 3, 1.5, 1):
+    for tolerance_px in matches.error_px * np.array([16, 6, 3, 2]):
         nearness = (weights * pull).sum(0) / ((weights * leverage).sum(0) + 1)
         misses_px = target - nearness[..., None] * slope
         weights = found / (1 + (misses_px**2).sum(-1) / tolerance_px**2) ** 2
@@ -49,18 +49,23 @@ def triangulate(camera: Camera, matches: Matches) -> tuple[np.ndarray, np.ndarra
     return nearness, np.where(found[..., None], misses_px, np.nan), np.sqrt(leverage) * typical
 
 
-def calibrate(stated: Camera, matches: list[Matches], known: str) -> Camera:
-    """The camera that best explains `matches`. `known` is all, intrinsics or nothing."""
+def calibrate(
+    stated: Camera, matches: list[Matches], known: str, *, placed: bool = False
+) -> Camera:
+    """The camera that best explains `matches`. `known` is all, intrinsics or nothing.
+
+    Unless all is known or the camera is roughly `placed`, its stated extrinsics are ignored.
+    """
     matches = [clip._replace(flow_px=_without_fixed_places(clip.flow_px)) for clip in matches]
     count = sum(np.isfinite(clip.flow_px).sum() for clip in matches)
     if count < 1000:
         return stated
-    start = stated if known == "all" else _rough_placement(stated, matches)
-    unknowns = 8 if known == "nothing" else 7
+    start = stated if known == "all" or placed else _rough_placement(stated, matches)
+    unknowns = {"intrinsics": 6, "all": 7, "nothing": 8}[known]
 
     def adjusted(change: np.ndarray) -> Camera:
         camera = start.placed(pose_to_matrix(change[:6]) @ start.from_rig)
-        fx, fy = np.multiply(start.focal_px, np.exp(change[6])).tolist()
+        fx, fy = np.multiply(start.focal_px, np.exp(change[6:7].sum())).tolist()
         k1 = start.distortion[0] + float(change[7:].sum())
         return replace(camera, focal_px=(fx, fy), distortion=(k1, *start.distortion[1:]))
 
@@ -69,7 +74,7 @@ def calibrate(stated: Camera, matches: list[Matches], known: str) -> Camera:
             [triangulate(adjusted(change), clip)[1].ravel() for clip in matches]
         )
         return np.concatenate(
-            [misses_px[np.isfinite(misses_px)] / _MATCH_ERROR_PX, change / _LEEWAY[:unknowns]]
+            [misses_px[np.isfinite(misses_px)] / matches[0].error_px, change / _LEEWAY[:unknowns]]
         )
 
     steps = 1e-3 * _LEEWAY[:unknowns]

@@ -1,55 +1,30 @@
 """The default model: a CNN that learns which cells to trust, through the least squares that use them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
 
 from headforge.errors import InputError
 from headforge.geometry.camera import Camera
 from headforge.learning.intervals import fit_intervals
 from headforge.learning.loop import weights_of
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
-from headforge.studies.pose.fields import Clip, sample_pieces
-from headforge.studies.pose.tracking.aligner import Aligner, Alignment, skin_cells
-from headforge.studies.pose.tracking.features import FEATURES
+from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.tracking.aligner import Aligner, Alignment
 from headforge.studies.pose.tracking.stream import rehearsed
 from headforge.studies.pose.tracking.view import RigView
-from headforge.studies.pose.train.job import PIECE_FRAMES, Job, Outcome
+from headforge.studies.pose.train.job import Job, Outcome
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.survey import survey_rig
+from headforge.studies.pose.train.trust_net import TrustNet
 
-_CORRECTION_PAIRS = 300
+AlignerFor = Callable[[Clip, np.ndarray], Aligner]
+# Left free, the network trusts a few cells only, too few to learn the face's relief from.
+_DISTRUST_COST = 0.2
 _NOISE_FLOOR = 0.003  # mm or degrees: errors well below this do not steer training
-
-
-class TrustNet(nn.Module):
-    """(camera, row, column, feature) to a factor, 0 to 2, on each cell's weight. It starts at 1."""
-
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.entry = nn.Conv2d(len(FEATURES), channels, 3, padding=1)
-        self.blocks = nn.ModuleList(
-            nn.Conv2d(channels, channels, 3, padding=step, dilation=step) for step in (2, 4, 1)
-        )
-        self.exit = nn.Conv2d(channels, 1, 1)
-        for parameter in self.exit.parameters():
-            nn.init.zeros_(parameter)
-        self.to(memory_format=torch.channels_last)
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        hidden = self.entry(features.permute(0, 3, 1, 2)).relu()
-        for block in self.blocks:
-            hidden = hidden + block(hidden).relu()
-        return 2 * self.exit(hidden)[:, 0].sigmoid()
-
-    @torch.inference_mode()
-    def trust(self, features: np.ndarray) -> np.ndarray:
-        return self(torch.from_numpy(features)).numpy()
 
 
 def uncertainty_cues(alignment: Alignment) -> np.ndarray:
@@ -97,27 +72,24 @@ def train_keyframe(job: Job) -> Outcome:
     history = job.fit(network, partial(_pose_loss, grid_index), *samples)
     del samples
 
-    sampler = partial(_results, partial(aligner_for, network=network))
-    for_correction = sample_pieces(
-        job.training, frames=PIECE_FRAMES, pairs=_CORRECTION_PAIRS, seed=job.recipe.seed
-    )
-    trained_on, held_out = (
-        collect(pieces, sampler, "Calibrating") for pieces in (for_correction, validation)
-    )
+    sampler = partial(_errors_and_cues, partial(aligner_for, network=network))
+    errors, cues = collect(validation, sampler, "Calibrating intervals")
     cameras, arrays = view.to_stored()
     fitted = {
         "cameras": cameras,
         "stated_cameras": list(map(asdict, stated)),
-        "cells": len(skin_cells(view.mask)),
+        "intervals": fit_intervals(errors, cues).tolist(),
     }
     return Outcome(
         arrays=arrays | weights_of(network),
-        fitted=fitted | _calibrate(trained_on, held_out),
+        fitted=fitted,
         history=history,
     )
 
 
-def _judgements(aligner_for: Any, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+def _judgements(
+    aligner_for: AlignerFor, clip: Clip, images: np.ndarray
+) -> Iterator[list[np.ndarray]]:
     """What the network is shown under plain weights, and the step to the true pose from there."""
     aligner = aligner_for(clip, images[0])
     for frame, truth in zip(images[1:], pose_to_matrix(clip.poses()[1:]), strict=True):
@@ -142,7 +114,8 @@ def _pose_loss(
     true_step: torch.Tensor,
 ) -> torch.Tensor:
     """The distance from the true pose after one weighted least-squares step."""
-    trust = network(features.flatten(0, 1)).unflatten(0, features.shape[:2])[:, *grid_index]
+    everywhere = network(features.flatten(0, 1)).unflatten(0, features.shape[:2])
+    trust = everywhere[:, *grid_index]
     with torch.autocast(features.device.type, enabled=False):
         by_x, by_y = slopes.unbind(2)
         xx, xy, yy, bx, by = sums[..., None].unbind(2)
@@ -154,29 +127,16 @@ def _pose_loss(
         step = torch.linalg.solve(
             matrix, (trust.float()[..., None] * (bx * by_x + by * by_y)).sum(1)
         )
-        return ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
+        miss = ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
+        return miss + _DISTRUST_COST * miss.detach() * (everywhere.float() - 1).square().mean()
 
 
-def _results(aligner_for: Any, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+def _errors_and_cues(
+    aligner_for: AlignerFor, clip: Clip, images: np.ndarray
+) -> Iterator[list[np.ndarray]]:
     aligner = aligner_for(clip, images[0])
     for alignment, truth in zip(
         rehearsed(aligner.align, aligner.rewind, images[1:]), clip.poses()[1:], strict=True
     ):
         if alignment.seeing.all():
-            yield [matrix_to_pose(alignment.motion), truth, uncertainty_cues(alignment)]
-
-
-def _calibrate(trained_on: list[np.ndarray], held_out: list[np.ndarray]) -> dict[str, Any]:
-    """A linear correction of what is left of the rig's errors, if held-out frames gain, and intervals."""
-    (poses, truth, _), (held_poses, held_truth, cues) = trained_on, held_out
-    damping = 0.01 * np.square(poses).sum() / 6 + 1e-9
-    correction = np.eye(6) + np.linalg.solve(
-        poses.T @ poses + damping * np.eye(6), poses.T @ (truth - poses)
-    )
-    if (
-        np.square(held_poses @ correction - held_truth).sum()
-        > 0.9 * np.square(held_poses - held_truth).sum()
-    ):
-        correction = np.eye(6)
-    intervals = fit_intervals(held_poses @ correction - held_truth, cues)
-    return {"correction": correction.tolist(), "intervals": intervals.tolist()}
+            yield [matrix_to_pose(alignment.motion) - truth, uncertainty_cues(alignment)]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,14 +13,17 @@ from headforge.geometry.camera import Camera, pixel_grid
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies.pose.fields import Clip
-from headforge.studies.pose.tracking.aligner import FAR_REACH, skin_cells
+from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner, skin_cells
+from headforge.studies.pose.tracking.features import measured_flow_px
 from headforge.studies.pose.tracking.matching import CELL_PX, search
 from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
+from headforge.studies.pose.tracking.stream import rehearsed
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.calibration import Matches, calibrate, triangulate
 
 _CLIPS, _FRAMES, _CLIP_FRAMES = 12, 72, 100
 _MATCH_STEP_CELLS = 2
+_SEARCH_ERROR_PX, _CELL_ERROR_PX, _REFINEMENTS = 0.5, 0.15, 3
 _FIXED_COHERENCE = 0.55
 _LEAST_SKIN_CELLS = 30
 _HEAD_RADIUS_MM = 80.0
@@ -45,37 +49,77 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
     pixels_px = pixel_grid(stated[0].size_px, CELL_PX)[::_MATCH_STEP_CELLS, ::_MATCH_STEP_CELLS]
     raw = TextureFilter([replace(camera, distortion=(0, 0, 0, 0)) for camera in stated], ~fixed)
     flows = list(map_threads(lambda images: _match(raw, images, pixels_px.shape[:2]), footage))
-    cameras, masks, depths_mm = [], [], []
-    for index, camera in enumerate(stated):
-        matches = [
-            Matches(pixels_px, flow[:, index], motion)
+    matches = [
+        [
+            Matches(pixels_px, flow[:, camera], motion, _SEARCH_ERROR_PX)
             for flow, motion in zip(flows, motions, strict=True)
         ]
-        cameras.append(calibrate(camera, matches, calibrated) if calibrated else camera)
-        skin, depth_mm = _face_map(cameras[-1], matches)
-        seen_at = (
-            cameras[-1].placed(np.eye(4)).project(_pinhole_rays(cameras[-1])).astype(np.float32)
+        for camera in range(len(stated))
+    ]
+
+    def view_through(cameras: list[Camera]) -> RigView:
+        mask, depth_mm = map(
+            np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True)
         )
-        masks.append(
-            cv2.remap((skin & ~fixed[index]).astype(np.float32), seen_at, None, cv2.INTER_LINEAR)
-            > 0.99
-        )
-        depths_mm.append(
-            cv2.remap(depth_mm, seen_at, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-        )
-    mask, middle = np.array(masks), slice(CELL_PX // 2, None, CELL_PX)
-    counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
-    if counts.min() < _LEAST_SKIN_CELLS:
-        raise InputError(
-            f"{clips[0].dataset.path}: nothing in camera {counts.argmin()} moves as the poses say. "
-            "It must see the face, the head must move by 1 mm or more, and the poses must be in step."
-        )
-    return RigView(
-        cameras=cameras,
-        mask=mask,
-        depth_mm=np.array(depths_mm)[:, middle, middle],
-        landmarks=landmarks,
+        counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
+        if counts.min() < _LEAST_SKIN_CELLS:
+            raise InputError(
+                f"{clips[0].dataset.path}: nothing in camera {counts.argmin()} moves as the poses say. "
+                "It must see the face, the head must move by 1 mm or more, and the poses must be in step."
+            )
+        return RigView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks)
+
+    if calibrated is None:
+        return view_through(stated)
+    view = view_through(
+        [calibrate(*each, calibrated) for each in zip(stated, matches, strict=True)]
     )
+    for _ in range(_REFINEMENTS):
+        # A searched patch is wide enough to blur the lens's geometry. The tracker's own cells are not.
+        closer = zip(
+            *map_threads(partial(_cell_matches, view), zip(footage, motions, strict=True)),
+            strict=True,
+        )
+        cameras = [
+            calibrate(camera, list(own), calibrated, placed=True)
+            for camera, own in zip(view.cameras, closer, strict=True)
+        ]
+        if cameras == view.cameras:
+            break
+        view = view_through(cameras)
+    return view
+
+
+def _skin_and_depth(
+    camera: Camera, matches: list[Matches], fixed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mask and each cell's usual depth, in the undistorted picture."""
+    skin, depth_mm = _face_map(camera, matches)
+    seen_at = _distorted(camera, pixel_grid(camera.size_px)).astype(np.float32)
+    mask = cv2.remap((skin & ~fixed).astype(np.float32), seen_at, None, cv2.INTER_LINEAR) > 0.99
+    centres = np.ascontiguousarray(seen_at[CELL_PX // 2 :: CELL_PX, CELL_PX // 2 :: CELL_PX])
+    return mask, cv2.remap(depth_mm, centres, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+
+
+def _cell_matches(view: RigView, clip: tuple[np.ndarray, np.ndarray]) -> list[Matches]:
+    """For each camera, the flows that the tracker measures in a third of its cells."""
+    (key_images, *frames), motions = clip
+    aligner = Aligner(view, key_images)
+    alignments = rehearsed(aligner.align, aligner.rewind, frames)
+    flows_px = np.array(
+        [
+            measured_flow_px(one.judged.sums, one.judged.noise, one.judged.flow_px)
+            for one in alignments
+        ]
+    )
+    matches = []
+    for index, camera in enumerate(view.cameras):
+        own = (aligner.rays.cells[:, 0] == index) & (aligner.rays.cells.sum(1) % 3 == 0)
+        centres_px = aligner.rays.centres_px[own]
+        pixels_px = _distorted(camera, centres_px)
+        flow_px = _distorted(camera, centres_px + flows_px[:, own]) - pixels_px
+        matches.append(Matches(pixels_px[:, None], flow_px[:, :, None], motions, _CELL_ERROR_PX))
+    return matches
 
 
 def _spread(items: list, most: int) -> list:
@@ -148,6 +192,9 @@ def _face_map(camera: Camera, matches: list[Matches]) -> tuple[np.ndarray, np.nd
     return skin > 0.3, 1 / nearness
 
 
-def _pinhole_rays(camera: Camera) -> np.ndarray:
-    pixels = pixel_grid(camera.size_px)
-    return np.dstack([(pixels - camera.centre_px) / camera.focal_px, np.ones(pixels.shape[:2])])
+def _distorted(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    """Where pixels of the undistorted picture are in the raw one."""
+    rays = np.concatenate(
+        [(pixels - camera.centre_px) / camera.focal_px, np.ones_like(pixels[..., :1])], -1
+    )
+    return camera.placed(np.eye(4)).project(rays)
