@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 
-def work_folder(description: str) -> Path:
+def work_folder(description: str, parts: list[str]) -> tuple[Path, list[str]]:
+    """From the command line: where runs are kept, and which of `parts` to measure."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "folder", nargs="?", type=Path, default=Path("runs"), help="where runs are kept"
-    )
-    return parser.parse_args().folder
+    parser.add_argument("--runs", type=Path, default=Path("runs"))
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    return options.runs, options.only
 
 
 def show(what: str, value: float, target: str = "") -> None:

@@ -1,8 +1,8 @@
 # The demo, and the default of every key. Other recipes state only what they change.
 study: pose
 seed: 0
-sequences: 48
-frames: 48 # in each sequence
+sequences: 56
+frames: 42 # in each sequence
 frame_rate_hz: 30
 
 heads: embedded # or a mesh, a folder of meshes, a Headspace folder, or a name in assets_manifest.yaml
@@ -46,6 +46,7 @@ face: # embedded heads only; a rate of 0 turns that action off
   mouth_per_min: 4
   glances_per_min: 20
   strength: 0.3 # of brow and mouth actions; 1 is a full expression
+  training_liveliness: 5 # sequences that hold no test frame have this many times the brow and mouth actions
 
 variation: # standard deviations, drawn once for each sequence
   seat_mm: 2

@@ -2,7 +2,7 @@
 model: keyframe # or lenet, flow_ridge, zero
 seed: 0
 pairs: 1600 # training uses at most about this many pairs of frames, so its memory stays flat
-epochs: 8
+epochs: 10
 batch_size: 8
 learning_rate: 0.004
 weight_decay: 0.0001

@@ -38,8 +38,9 @@ def build_head(person: Person) -> Mesh:
 def head_shape(person: Person) -> tuple[np.ndarray, np.ndarray]:
     """The skin's vertices, and the centres of the eyes."""
     data = head_data()
+    aged = 0.7 * person.ageing  # MakeHuman's old shape is a caricature at full strength
     of_sex = data["people_mm"][:, int(person.sex == "male")]
-    points = np.einsum("a,y,ayvx->vx", person.ancestry, [1 - person.ageing, person.ageing], of_sex)
+    points = np.einsum("a,y,ayvx->vx", person.ancestry, [1 - aged, aged], of_sex)
     for weight, (less, more) in zip(person.features, data["features_mm"], strict=True):
         points += abs(weight) * (more if weight > 0 else less).astype(float)
     return _subdivision() @ points[:-2], points[-2:]

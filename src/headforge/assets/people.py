@@ -33,7 +33,7 @@ class Person:
 
 
 def sample_person(rng: np.random.Generator) -> Person:
-    features = rng.normal(0, 0.3, len(head_data()["features_mm"])).clip(-0.7, 0.7)
+    features = rng.normal(0, 0.22, len(head_data()["features_mm"])).clip(-0.5, 0.5)
     return Person(
         age_years=int(rng.integers(*ADULT_YEARS, endpoint=True)),
         sex=("female", "male")[rng.integers(2)],

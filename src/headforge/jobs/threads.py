@@ -1,5 +1,6 @@
 """Running kernels on all cores. They release the interpreter lock, so threads suffice."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,16 +16,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def one_blas_thread() -> AbstractContextManager:
-    """Small solves lose more to BLAS's idle threads than they gain, and round differently on them."""
-    return _blas_libraries().limit(limits=1)
+def one_library_thread() -> AbstractContextManager:
+    """Keep BLAS and torch to the calling thread.
+
+    Small problems lose more to a library's idle threads than they gain, and round differently on them.
+    """
+    return _libraries("torch" in sys.modules).limit(limits=1)
 
 
 @cache
-def _blas_libraries() -> ThreadpoolController:
+def _libraries(_with_torch: bool) -> ThreadpoolController:
     import scipy.linalg  # noqa: F401 (it brings a BLAS of its own)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController()
 
 
 def map_threads(
@@ -33,7 +37,7 @@ def map_threads(
     """`map`, in order, working only a little ahead of the reader so that memory stays flat."""
     threads = threads or cpu_count()
     pending: deque[Future[Result]] = deque()
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
+    with one_library_thread(), ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * threads:

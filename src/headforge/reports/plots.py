@@ -30,7 +30,7 @@ def pose_traces(poses: np.ndarray, half_widths: np.ndarray, *, truth: np.ndarray
         )
         error.plot(poses[:, index] - truth[:, index], linewidth=1)
         error.set_ylabel("error")
-    axes[0, 0].legend()
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.supxlabel("frame")
     return _png(figure)
 

@@ -87,7 +87,7 @@ def _caveats(model: StoredModel, split: str, traces: list[Trace]) -> list[str]:
     subjects = {trace.clip.group.subject for trace in traces}
     seen = len(subjects & set(model.data["subjects"]))
     lines = [
-        f"Split `{split}`: {sum(len(trace.truth) for trace in traces):,} frames of {len(subjects)} subjects, "
+        f"Scored on {'all' if split == 'all' else f'the {split} split'}: {sum(len(trace.truth) for trace in traces):,} frames of {len(subjects)} subjects, "
         f"of whom {seen} also appear in training. The dataset is split by {description.splits.by}.",
         "MSE scores the step from frame to frame, as the paper does, in mm² and degrees². "
         "RMSE scores the pose since the first frame, in mm and degrees.",

@@ -1,7 +1,7 @@
 """Each kind of stored model as an estimator: a first frame, then a pose for each frame after it."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from headforge.learning.loop import load_weights
 from headforge.learning.stored import StoredModel
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Aligner
+from headforge.studies.pose.tracking.pictures import Texture
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.flow_ridge import pooled_flow
 from headforge.studies.pose.train.keyframe import uncertainty_cues, view_for
@@ -37,7 +38,12 @@ class Estimator(ABC):
         """Go back to just after `start`, keeping what was learned since."""
 
     @abstractmethod
-    def estimate(self, images: np.ndarray) -> Estimate: ...
+    def estimate(self, frame: Any) -> Estimate:
+        """The pose in a frame that went through `prepare`."""
+
+    def prepare(self, images: np.ndarray) -> Any:
+        """The work on a frame that needs no other frame, and so may run ahead on another thread."""
+        return images
 
     def resemblance(self, images: np.ndarray) -> np.ndarray:
         """How like the training rig's each picture is, up to 1, where the model can tell."""
@@ -61,8 +67,11 @@ class KeyframeEstimator(Estimator):
     def rewind(self) -> None:
         self._aligner.rewind()
 
-    def estimate(self, images: np.ndarray) -> Estimate:
-        alignment = self._aligner.align(images)
+    def prepare(self, images: np.ndarray) -> Texture:
+        return self._view.texture_of(images)
+
+    def estimate(self, frame: Texture) -> Estimate:
+        alignment = self._aligner.align(frame)
         half_width = half_widths(self._intervals, uncertainty_cues(alignment))
         return Estimate(matrix_to_pose(alignment.motion), half_width, alignment.seeing)
 
@@ -83,11 +92,11 @@ class StepEstimator(Estimator):
     def rewind(self) -> None:
         self._previous, self._motion, self._steps = self._first, np.eye(4), 0
 
-    def estimate(self, images: np.ndarray) -> Estimate:
-        self._motion = pose_to_matrix(self._step(self._previous, images)) @ self._motion
-        self._previous, self._steps = images, self._steps + 1
+    def estimate(self, frame: np.ndarray) -> Estimate:
+        self._motion = pose_to_matrix(self._step(self._previous, frame)) @ self._motion
+        self._previous, self._steps = frame, self._steps + 1
         half_width = np.sqrt(self._steps) * np.array(self._model.fitted["step_half_width"])
-        return Estimate(matrix_to_pose(self._motion), half_width, np.ones(len(images), bool))
+        return Estimate(matrix_to_pose(self._motion), half_width, np.ones(len(frame), bool))
 
     def _step(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return np.zeros(6)

@@ -14,7 +14,6 @@ from headforge.formats.footage import Footage, open_footage
 from headforge.formats.realignment import TOOLS
 from headforge.formats.transforms import read_transform, write_transform
 from headforge.geometry.camera import Camera
-from headforge.jobs.threads import read_ahead
 from headforge.progress import log, progress
 from headforge.reports.plots import motion_summary
 from headforge.studies.pose.clock import FrameClock
@@ -73,7 +72,7 @@ def track_footage(
         model, cameras=_placed_cameras(optional_path(calibration), footage), any_rig=any_rig
     )
 
-    tracked = tracker.track_recording(read_ahead(footage))
+    tracked = tracker.track_recording(footage)
     frames = trace = MotionTrace.gather(
         progress(tracked, "Tracking", footage.expected_frames), clock
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from headforge.errors import InputError
 from headforge.formats.footage import GreyBytes
 from headforge.geometry.camera import Camera
-from headforge.jobs.threads import one_blas_thread
+from headforge.jobs.threads import one_library_thread, read_ahead
 from headforge.learning.stored import StoredModel, read_model
 from headforge.studies.pose.fields import resize_pictures
 from headforge.studies.pose.predict.estimators import load_estimator
@@ -43,6 +44,13 @@ class Tracked:
     flag: Flag
 
 
+class _Frame(NamedTuple):
+    images: np.ndarray
+    filmed_shapes: list[tuple[int, ...]]
+    blank: np.ndarray
+    prepared: Any
+
+
 class Tracker:
     """Head pose from one picture per camera, in the order of `camera_names`.
 
@@ -69,54 +77,66 @@ class Tracker:
         self._started = self._referenced = False
 
     def track(self, pictures: Pictures) -> Tracked:
-        """The next frame. Pictures may be of any size, colour or grey, 8 or 16 bit; None is a dropped one."""
+        """The next frame, in any size, colour or grey, 8 or 16 bit. None is a dropped picture."""
+        return self._follow(self._prepare(pictures))
+
+    def track_recording(self, frames: Iterable[Pictures]) -> Iterator[Tracked]:
+        """`track` for a whole recording, on a new tracker. It reads ahead, on a second core."""
+        return rehearsed(self._follow, self._rewind, read_ahead(map(self._prepare, frames)))
+
+    def _prepare(self, pictures: Pictures) -> _Frame | None:
         if len(pictures) != len(self.camera_names):
+            names = ", ".join(self.camera_names)
             raise InputError(
-                f"{self._model.folder} takes the cameras {', '.join(self.camera_names)}, not {len(pictures)}."
+                f"{self._model.folder} takes the cameras {names}, not {len(pictures)}."
             )
         present = [picture for picture in pictures if picture is not None]
         if len(present) < len(pictures):
-            return _unknown(Flag.DROPPED)
+            return None
         grey = [to_grey(picture) for to_grey, picture in zip(self._to_grey, present, strict=True)]
         images = resize_pictures(grey, tuple(self._model.fitted["size_px"]))
-        previous, self._previous = self._previous, images
+        shapes = [picture.shape for picture in grey]
+        return _Frame(images, shapes, _blank(images), self._estimator.prepare(images))
+
+    def _follow(self, frame: _Frame | None) -> Tracked:
+        if frame is None:
+            return _unknown(Flag.DROPPED)
+        previous, self._previous = self._previous, frame.images
         if not self._referenced:
-            return self._reference(images, grey)
-        if previous is not None and not self._trust_repeats and _has_repeat(images, previous):
+            return self._reference(frame)
+        if (
+            not self._trust_repeats
+            and ((frame.images == previous).all((1, 2)) & ~frame.blank).any()
+        ):
             return _unknown(Flag.REPEATED)
-        with one_blas_thread():
-            pose, half_width, seeing = self._estimator.estimate(images)
-        seeing = seeing & ~_blank(images)
+        with one_library_thread():
+            pose, half_width, seeing = self._estimator.estimate(frame.prepared)
+        seeing = seeing & ~frame.blank
         if not seeing.any():
             return _unknown(Flag.LOST)
         in_range = Flag.OK if (np.abs(pose) <= self._limit).all() else Flag.OUT_OF_RANGE
         return Tracked(pose, half_width, in_range if seeing.all() else Flag.CAMERA_LOST)
 
-    def track_recording(self, frames: Iterable[Pictures]) -> Iterator[Tracked]:
-        """`track` for each frame of a new tracker's recording, reading a little ahead at the start."""
-        return rehearsed(self.track, self._rewind, frames)
-
     def _rewind(self) -> None:
         if self._started:
             self._estimator.rewind()
-        self._referenced, self._previous = False, None
+        self._referenced = False
 
-    def _reference(self, images: np.ndarray, as_filmed: list[np.ndarray]) -> Tracked:
-        if _blank(images).any():
+    def _reference(self, frame: _Frame) -> Tracked:
+        if frame.blank.any():
             return _unknown(Flag.LOST)
         if not self._started:
             if not self._any_rig:
-                self._check_rig(images, as_filmed)
-            with one_blas_thread():
-                self._estimator.start(images)
+                self._check_rig(frame.images, frame.filmed_shapes)
+            with one_library_thread():
+                self._estimator.start(frame.images)
         self._started = self._referenced = True
         return Tracked(np.zeros(6), np.zeros(6), Flag.OK)
 
-    def _check_rig(self, images: np.ndarray, as_filmed: list[np.ndarray]) -> None:
-        for name, picture, aspect in zip(
+    def _check_rig(self, images: np.ndarray, as_filmed: list[tuple[int, ...]]) -> None:
+        for name, (height, width), aspect in zip(
             self.camera_names, as_filmed, self._model.fitted["aspects"], strict=True
         ):
-            height, width = picture.shape
             if abs(width / height / aspect - 1) > 0.02:
                 raise InputError(
                     f"The pictures of {name} are {width}×{height}, but {self._model.folder} was trained on "
@@ -138,9 +158,7 @@ def _unknown(flag: Flag) -> Tracked:
 
 
 def _blank(images: np.ndarray) -> np.ndarray:
-    small = [cv2.resize(image, (20, 15), interpolation=cv2.INTER_AREA) for image in images]
+    small = [
+        cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images
+    ]
     return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4
-
-
-def _has_repeat(images: np.ndarray, previous: np.ndarray) -> bool:
-    return bool(((images == previous).all((1, 2)) & ~_blank(images)).any())

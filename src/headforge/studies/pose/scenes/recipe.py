@@ -43,6 +43,7 @@ class Face(Settings):
     mouth_per_min: Rate
     glances_per_min: Rate
     strength: Share
+    training_liveliness: Annotated[float, Field(ge=0, le=20)]
 
 
 class Variation(Settings):

@@ -57,8 +57,18 @@ class Sequence:
         return float(np.exp(rng.uniform(*np.log(_GENTLENESS))))
 
     def actions(self) -> np.ndarray:
-        recipe = self.recipe
-        return sample_actions(recipe.face, recipe.frames, recipe.frame_rate_hz, self.rng("face"))
+        recipe, face = self.recipe, self.recipe.face
+        rates = {
+            name: self.liveliness() * getattr(face, name)
+            for name in ("brows_per_min", "mouth_per_min")
+        }
+        return sample_actions(
+            face.model_copy(update=rates), recipe.frames, recipe.frame_rate_hz, self.rng("face")
+        )
+
+    def liveliness(self) -> float:
+        """At their natural rates, expressions are too rare in short sequences to learn from."""
+        return 1.0 if self.is_tested else self.recipe.face.training_liveliness
 
     def cameras(self) -> dict[str, Camera]:
         rng, variation = self.rng("cameras"), self.recipe.variation

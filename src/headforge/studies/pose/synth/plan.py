@@ -55,7 +55,10 @@ def plan_dataset(recipe: Recipe) -> Plan:
     sequences = [replace(sequence, is_tested=sequence.index in tested) for sequence in sequences]
 
     render_key = content_key(
-        [inputs, [(keys[one.subject.name], one.gentleness()) for one in sequences]]
+        [
+            inputs,
+            [(keys[one.subject.name], one.gentleness(), one.liveliness()) for one in sequences],
+        ]
     )
     sensor_inputs = [
         recipe.model_dump(include=_SENSOR_KEYS),

@@ -1,6 +1,6 @@
 """Aligning each frame with one keyframe. No step is ever summed, so nothing drifts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,7 +27,8 @@ from headforge.studies.pose.tracking.geometry import (
 )
 from headforge.studies.pose.tracking.keyframe import Keyframe
 from headforge.studies.pose.tracking.matching import CELL_PX, GX_R, GY_R
-from headforge.studies.pose.tracking.pictures import Texture, TextureFilter
+from headforge.studies.pose.tracking.pictures import Texture
+from headforge.studies.pose.tracking.stream import rehearsed
 from headforge.studies.pose.tracking.view import RigView
 
 NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
@@ -35,7 +36,7 @@ NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
 # camera is lost. The usual agreement depends on the skin's texture and the sensor's noise.
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
 _FIRST_AGREEMENT, _FAINTEST_AGREEMENT = 0.5, 0.3
-_SETTLED_PX, _MOST_ITERATIONS = 0.05, 4
+_SETTLED_PX, _MOST_ROUNDS = 0.07, 5
 _MATCH_ERROR_PX = 0.7
 _MATCH_TOLERANCE_PX = 1.5
 # (camera, cell row, cell column, feature) to (camera, cell row, cell column) factors on the weights
@@ -80,7 +81,7 @@ class Aligner:
     """Tracks from `key_images`. The face's shape is learned from its motion as frames arrive."""
 
     def __init__(self, view: RigView, key_images: np.ndarray, trust: Trust | None = None) -> None:
-        self._trust, self._filter = trust, TextureFilter(view.cameras, view.mask)
+        self.view, self._trust = view, trust
         self.rays, self._relief = cast_rays(view.cameras, skin_cells(view.mask), view.depth_mm)
         cells = self.rays.cells
         self._scouts = self.rays.subset((cells[:, 1] % 4 == 1) & (cells[:, 2] % 3 == 1))
@@ -93,7 +94,7 @@ class Aligner:
             1,
         ]  # the network is spared the empty margins
         self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
-        key_texture = self._filter(key_images)
+        key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
         self._earlier = key_texture, np.eye(4), np.zeros((len(cells), 2))
         self._motion, self._usual_agreement = np.eye(4), _FIRST_AGREEMENT
@@ -102,8 +103,10 @@ class Aligner:
         """Go back to the keyframe, keeping what was learned of the face."""
         self._motion = np.eye(4)
 
-    def align(self, images: np.ndarray) -> Alignment:
-        frame = self._filter(images)
+    def align_recording(self, frames: Iterable[np.ndarray]) -> Iterator[Alignment]:
+        return rehearsed(self.align, self.rewind, map(self.view.texture_of, frames))
+
+    def align(self, frame: Texture) -> Alignment:
         judged = self._locate(frame, self._motion, NEAR_REACH)
         if judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement:  # a jerk, or a cover
             attempts = [
@@ -112,16 +115,14 @@ class Aligner:
             ]
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
         seeing = judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement
-        features = self._features(frame, judged)
-        trust = seeing[self.rays.cells[:, 0]] * (
-            self._trust(features)[self.grid_index] if self._trust else 1.0
-        )
-        weights, reshape = (
-            judged.weights * trust,
-            self._relief.is_too_rough_for(_mean_square(judged.flow_px)),
-        )
-        evidence = judged
-        for _ in range(_MOST_ITERATIONS):
+        reshape = self._relief.is_too_rough_for(_mean_square(judged.flow_px))
+        evidence, features = judged, self._features(frame, judged)
+        for round_number in range(_MOST_ROUNDS):  # a face that moved much is judged again
+            trust = seeing[self.rays.cells[:, 0]].astype(float)
+            if self._trust:
+                shown = self._features(frame, evidence) if round_number else features
+                trust *= self._trust(shown)[self.grid_index]
+            weights = evidence.weights * trust
             estimate, _ = self._step(self.rays, evidence, weights, reshape=reshape)
             before_px, evidence = evidence.flow_px, self._measure(frame, estimate)
             if _mean_square(evidence.flow_px - before_px) < _SETTLED_PX**2:

@@ -1,12 +1,13 @@
 """What a model knows of its rig: the cameras, where they see skin, and how far away it is."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from headforge.geometry.camera import Camera
-from headforge.studies.pose.tracking.pictures import fixed_edges
+from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -15,6 +16,10 @@ class RigView:
     mask: np.ndarray  # (camera, row, column) of undistorted pictures: where skin is seen
     depth_mm: np.ndarray  # (camera, cell row, cell column): of the usual face
     landmarks: np.ndarray  # (camera, row, column) of raw pictures: the edges that never move
+
+    @cached_property
+    def texture_of(self) -> TextureFilter:
+        return TextureFilter(self.cameras, self.mask)
 
     def to_stored(self) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
         arrays = {f"view.{name}": getattr(self, name) for name in ("mask", "depth_mm", "landmarks")}

@@ -14,7 +14,6 @@ from headforge.learning.loop import weights_of
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.fields import Clip
 from headforge.studies.pose.tracking.aligner import Aligner, Alignment
-from headforge.studies.pose.tracking.stream import rehearsed
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.job import Job, Outcome
 from headforge.studies.pose.train.samples import collect
@@ -93,7 +92,7 @@ def _judgements(
     """What the network is shown under plain weights, and the step to the true pose from there."""
     aligner = aligner_for(clip, images[0])
     for frame, truth in zip(images[1:], pose_to_matrix(clip.poses()[1:]), strict=True):
-        alignment = aligner.align(frame)
+        alignment = aligner.align(aligner.view.texture_of(frame))
         if alignment.seeing.all():
             judged = alignment.judged
             inputs = (
@@ -135,8 +134,6 @@ def _errors_and_cues(
     aligner_for: AlignerFor, clip: Clip, images: np.ndarray
 ) -> Iterator[list[np.ndarray]]:
     aligner = aligner_for(clip, images[0])
-    for alignment, truth in zip(
-        rehearsed(aligner.align, aligner.rewind, images[1:]), clip.poses()[1:], strict=True
-    ):
+    for alignment, truth in zip(aligner.align_recording(images[1:]), clip.poses()[1:], strict=True):
         if alignment.seeing.all():
             yield [matrix_to_pose(alignment.motion) - truth, uncertainty_cues(alignment)]

@@ -9,9 +9,6 @@ from headforge.jobs.threads import map_threads
 from headforge.progress import progress
 from headforge.studies.pose.fields import Clip
 
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it calls the network
-import albumentations
-
 # From a clip and its (frame, camera, row, column) pictures, to one sample for each step.
 Sampler = Callable[[Clip, np.ndarray], Iterable[Sequence[np.ndarray]]]
 
@@ -38,6 +35,9 @@ def collect(
 
 def augment(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A clip as other optics and another sensor would have filmed it. Nothing in it moves."""
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it calls the network
+    import albumentations
+
     optics = albumentations.Compose(
         [
             albumentations.RandomGamma((75, 135), p=0.5),

@@ -17,7 +17,6 @@ from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner, skin_cel
 from headforge.studies.pose.tracking.features import measured_flow_px
 from headforge.studies.pose.tracking.matching import CELL_PX, search
 from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
-from headforge.studies.pose.tracking.stream import rehearsed
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.calibration import Matches, calibrate, triangulate
 
@@ -105,7 +104,7 @@ def _cell_matches(view: RigView, clip: tuple[np.ndarray, np.ndarray]) -> list[Ma
     """For each camera, the flows that the tracker measures in a third of its cells."""
     (key_images, *frames), motions = clip
     aligner = Aligner(view, key_images)
-    alignments = rehearsed(aligner.align, aligner.rewind, frames)
+    alignments = aligner.align_recording(frames)
     flows_px = np.array(
         [
             measured_flow_px(one.judged.sums, one.judged.noise, one.judged.flow_px)

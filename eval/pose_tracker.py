@@ -1,0 +1,210 @@
+"""The model of runs/pose-full on footage that it never saw. Takes about 35 minutes, most in Cycles.
+
+`scan` needs a textured head in mm (HEADFORGE_SCAN), and `replay` an FSL file (HEADFORGE_TRACE).
+"""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from figures import show, timed_command, work_folder
+
+import headforge
+from headforge.formats.poses import read_poses
+from headforge.formats.realignment import read_parameters
+from headforge.learning.stored import read_model
+from headforge.measures.frames import framewise_displacement_mm
+from headforge.studies import pose
+from headforge.studies.pose.eval.metrics import Trace, score, track_clips
+from headforge.studies.pose.fields import clips_of
+
+# No sequence here is for training, so none moves more gently or more lively than it states.
+UNSEEN = {"seed": 1000, "motion.gentle_share": 0, "face.training_liveliness": 1}
+BLINKS_ONLY = {"face.brows_per_min": 0, "face.mouth_per_min": 0}
+CYCLES = {"renderer": "cycles", "cycles_samples": 16}
+OTHER_RIG = {
+    "rig.cameras.cam0.rvec": [0.56, 1.87, -1.80],
+    "rig.cameras.cam0.tvec_mm": [-27, 6, 212],
+    "rig.cameras.cam1.rvec": [0.70, -1.72, 1.85],
+    "rig.cameras.cam1.tvec_mm": [41, -5, 193],
+    "rig.cameras.cam0.distortion": [-0.2, 0.05, 0.002, -0.001, 0],
+    "rig.cameras.cam1.distortion": [-0.15, 0.02, -0.002, 0.001, 0],
+    "rig.cameras.cam0.centre_px": [165, 114],
+    "rig.cameras.cam1.focal_px": [285, 285],
+}
+
+
+def tracked(runs: Path, name: str, overrides: dict) -> list[Trace]:
+    headforge.synth("pose", runs / "unseen" / name, overrides=UNSEEN | overrides)
+    clips = clips_of(headforge.open_dataset(runs / "unseen" / name), "all")
+    return track_clips(read_model(runs / "pose-full/model"), clips)
+
+
+def show_score(what: str, traces: list[Trace], target: str) -> None:
+    metrics = score(traces)
+    show(f"{what}: RMSE", metrics["rmse"], target)
+    show(f"{what}: inside the 95% interval", metrics["interval_coverage"], "0.90 to 0.98")
+    show(f"{what}: flagged", metrics["flagged_share"])
+
+
+def rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def expressions(runs: Path) -> None:
+    lively = {"face.blinks_per_min": 30, "face.brows_per_min": 30, "face.strength": 0.5}
+    show_score(
+        "blinks and brow motion",
+        tracked(runs, "brows", {"sequences": 16, "frames": 100} | lively),
+        "≤ 0.05",
+    )
+
+
+def drift(runs: Path) -> None:
+    (trace,) = tracked(runs, "long", {"sequences": 1, "frames": 5000} | BLINKS_ONLY)
+    show("5,000 frames: RMSE of the first 500", rms(trace.errors[:500]))
+    show("5,000 frames: RMSE of the last 500", rms(trace.errors[-500:]), "no drift")
+    show(
+        "5,000 frames: largest change in mean error",
+        np.abs(trace.errors[-500:].mean(0) - trace.errors[:500].mean(0)).max(),
+    )
+
+
+def stillness(runs: Path) -> None:
+    traces = tracked(
+        runs, "still", {"sequences": 8, "frames": 300, "motion.kind": "still"} | BLINKS_ONLY
+    )
+    volumes = np.array([trace.poses.reshape(-1, 30, 6).mean(1) for trace in traces])
+    show("still and blinking: RMSE a volume, from the first frame", rms(volumes), "≤ 0.005")
+    show(
+        "still and blinking: RMSE a volume, from the first volume",
+        rms(volumes[:, 1:] - volumes[:, :1]),
+        "≤ 0.005",
+    )
+    show_score("still and blinking, each frame", traces, "")
+
+
+def replay(runs: Path) -> None:
+    file = Path(os.environ["HEADFORGE_TRACE"])
+    motion = {
+        "motion.kind": "replay",
+        "motion.file": file,
+        "frames": len(read_parameters(file, "fsl")),
+    }
+    traces = tracked(runs, "replay", {"sequences": 6} | motion | BLINKS_ONLY)
+    correlations = [
+        np.corrcoef(*map(framewise_displacement_mm, (one.poses, one.truth)))[0, 1] for one in traces
+    ]
+    show(
+        "replayed trace, one frame a row: displacement r, mean of 6 heads",
+        np.mean(correlations),
+        "≥ 0.9",
+    )
+    show("replayed trace, one frame a row: displacement r, worst head", min(correlations))
+
+
+def scan(runs: Path) -> None:
+    overrides = {"heads": Path(os.environ["HEADFORGE_SCAN"]), "sequences": 2, "frames": 40} | CYCLES
+    show_score("a real scan, by Cycles", tracked(runs, "scan", overrides), "≤ 0.04")
+
+
+def compressed(sequence: Path, frames: slice, name: str) -> list[Path]:
+    """H.264 at x264's default quality."""
+    videos = [
+        sequence.parent / f"{name}-{camera.name}.mp4" for camera in sorted(sequence.glob("cam?"))
+    ]
+    for camera, video in zip(sorted(sequence.glob("cam?")), videos, strict=True):
+        source = ["-framerate", "30", "-start_number", str(frames.start), "-i", camera / "%06d.png"]
+        count = ["-frames:v", str(frames.stop - frames.start)]
+        subprocess.run(
+            ["ffmpeg", "-v", "error", *source, *count, "-pix_fmt", "yuv420p", "-crf", "23", video],
+            check=True,
+        )
+    return videos
+
+
+def fine_tuning(runs: Path) -> None:
+    """The first 100 frames train and validate; 60 later ones test."""
+    overrides = UNSEEN | BLINKS_ONLY | CYCLES | OTHER_RIG | {"sequences": 1, "frames": 160}
+    headforge.synth("pose", runs / "unseen/other-rig", overrides=overrides)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        headforge.export(runs / "unseen/other-rig", scratch / "files")
+        sequence = scratch / "files/sequence-00000"
+        heading, *rows = (sequence / "poses.csv").read_text().splitlines()
+        parts = {"tune": slice(0, 100), "test": slice(100, 160)}
+        videos = {part: compressed(sequence, frames, part) for part, frames in parts.items()}
+        for label, calibration in (
+            ("calibrated", sequence / "calibration.yml"),
+            ("uncalibrated", None),
+        ):
+            for part, frames in parts.items():
+                (scratch / "poses.csv").write_text("\n".join([heading, *rows[frames]]))
+                pose.import_footage(
+                    videos[part],
+                    scratch / label / part,
+                    poses=scratch / "poses.csv",
+                    calibration=calibration,
+                )
+            model = scratch / label / "model"
+            seconds, _ = timed_command(
+                "train", scratch / label / "tune", "-o", model, "--from", runs / "pose-full/model"
+            )
+            scores = headforge.evaluate(model, scratch / label / "test", split="all")
+            show_rows = {"fine-tuned": scores["metrics"], **scores["baselines"]}
+            for row in ("fine-tuned", "before", "from_scratch", "flow_ridge"):
+                show(
+                    f"another rig, {label}: {row} RMSE",
+                    show_rows[row]["rmse"],
+                    "≤ 0.025" * (row == "fine-tuned"),
+                )
+            show(
+                f"another rig, {label}: inside the 95% interval",
+                scores["metrics"]["interval_coverage"],
+            )
+            show(f"another rig, {label}: seconds to fine-tune", seconds)
+
+
+def speed(runs: Path) -> None:
+    model, dataset = runs / "pose-full/model", runs / "unseen/long"
+    headforge.synth(
+        "pose", dataset, overrides=UNSEEN | {"sequences": 1, "frames": 5000} | BLINKS_ONLY
+    )
+    with tempfile.TemporaryDirectory() as name:
+        headforge.export(dataset, Path(name, "files"))
+        sequence, output = Path(name, "files/sequence-00000"), Path(name, "motion.csv")
+        sources = {
+            "5,000 PNG pairs": sorted(sequence.glob("cam?")),
+            "5,000 H.264 pairs": compressed(sequence, slice(0, 5000), "long"),
+            "500 H.264 pairs": compressed(sequence, slice(0, 500), "short"),
+        }
+        for label, cameras in sources.items():
+            seconds, peak_gb = timed_command("pose", "track", model, *cameras, "-o", output)
+            show(
+                f"pose track, {label}: pairs a second, start-up included",
+                len(read_poses(output).poses) / seconds,
+                "≥ 120",
+            )
+            show(f"pose track, {label}: peak memory (GB)", peak_gb)
+    tracker, times_ms = pose.Tracker(model), []
+    for pictures in headforge.open_dataset(dataset).read("images", 0, 2000):
+        started = time.perf_counter()
+        tracker.track(pictures)
+        times_ms.append(1000 * (time.perf_counter() - started))
+    for percentile in (50, 95, 99):
+        show(
+            f"live, ms a pair: percentile {percentile}", np.percentile(times_ms, percentile), "≤ 10"
+        )
+
+
+if __name__ == "__main__":
+    checks = {
+        check.__name__: check
+        for check in (expressions, drift, stillness, speed, fine_tuning, replay, scan)
+    }
+    folder, chosen = work_folder(__doc__, list(checks))
+    for check in chosen:
+        checks[check](folder)
