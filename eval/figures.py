@@ -38,9 +38,7 @@ def _resident_bytes(pid: int) -> int:
     """Of a process and all below it, on Linux."""
     try:
         own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        children = " ".join(
-            path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")
-        )
+        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
     except OSError:  # it has just ended
         return 0
     return own + sum(_resident_bytes(int(child)) for child in children.split())

@@ -9,9 +9,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for frames in (2500, 25_000):
             dataset, model = Path(scratch, f"dataset-{frames}"), Path(scratch, f"model-{frames}")
-            _, peak_gb = timed_command(
-                "synth", "pose-paper", "-o", dataset, f"--set=frames={frames}"
-            )
+            _, peak_gb = timed_command("synth", "pose-paper", "-o", dataset, f"--set=frames={frames}")
             show(f"synth, {frames} frames (GB)", peak_gb, "flat, < 3")
             briefly = ("--set=pairs=1600", "--set=epochs=1", "--set=baselines.lenet.epochs=1")
             show(

@@ -57,9 +57,7 @@ def rms(errors: np.ndarray) -> float:
 def expressions(runs: Path) -> None:
     lively = {"face.blinks_per_min": 30, "face.brows_per_min": 30, "face.strength": 0.5}
     show_score(
-        "blinks and brow motion",
-        tracked(runs, "brows", {"sequences": 16, "frames": 100} | lively),
-        "≤ 0.05",
+        "blinks and brow motion", tracked(runs, "brows", {"sequences": 16, "frames": 100} | lively), "≤ 0.05"
     )
 
 
@@ -74,9 +72,7 @@ def drift(runs: Path) -> None:
 
 
 def stillness(runs: Path) -> None:
-    traces = tracked(
-        runs, "still", {"sequences": 8, "frames": 300, "motion.kind": "still"} | BLINKS_ONLY
-    )
+    traces = tracked(runs, "still", {"sequences": 8, "frames": 300, "motion.kind": "still"} | BLINKS_ONLY)
     volumes = np.array([trace.poses.reshape(-1, 30, 6).mean(1) for trace in traces])
     show("still and blinking: RMSE a volume, from the first frame", rms(volumes), "≤ 0.005")
     show(
@@ -89,20 +85,12 @@ def stillness(runs: Path) -> None:
 
 def replay(runs: Path) -> None:
     file = Path(os.environ["HEADFORGE_TRACE"])
-    motion = {
-        "motion.kind": "replay",
-        "motion.file": file,
-        "frames": len(read_parameters(file, "fsl")),
-    }
+    motion = {"motion.kind": "replay", "motion.file": file, "frames": len(read_parameters(file, "fsl"))}
     traces = tracked(runs, "replay", {"sequences": 6} | motion | BLINKS_ONLY)
     correlations = [
         np.corrcoef(*map(framewise_displacement_mm, (one.poses, one.truth)))[0, 1] for one in traces
     ]
-    show(
-        "replayed trace, one frame a row: displacement r, mean of 6 heads",
-        np.mean(correlations),
-        "≥ 0.9",
-    )
+    show("replayed trace, one frame a row: displacement r, mean of 6 heads", np.mean(correlations), "≥ 0.9")
     show("replayed trace, one frame a row: displacement r, worst head", min(correlations))
 
 
@@ -113,15 +101,12 @@ def scan(runs: Path) -> None:
 
 def compressed(sequence: Path, frames: slice, name: str) -> list[Path]:
     """H.264 at x264's default quality."""
-    videos = [
-        sequence.parent / f"{name}-{camera.name}.mp4" for camera in sorted(sequence.glob("cam?"))
-    ]
+    videos = [sequence.parent / f"{name}-{camera.name}.mp4" for camera in sorted(sequence.glob("cam?"))]
     for camera, video in zip(sorted(sequence.glob("cam?")), videos, strict=True):
         source = ["-framerate", "30", "-start_number", str(frames.start), "-i", camera / "%06d.png"]
         count = ["-frames:v", str(frames.stop - frames.start)]
         subprocess.run(
-            ["ffmpeg", "-v", "error", *source, *count, "-pix_fmt", "yuv420p", "-crf", "23", video],
-            check=True,
+            ["ffmpeg", "-v", "error", *source, *count, "-pix_fmt", "yuv420p", "-crf", "23", video], check=True
         )
     return videos
 
@@ -137,17 +122,11 @@ def fine_tuning(runs: Path) -> None:
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
         parts = {"tune": slice(0, 100), "test": slice(100, 160)}
         videos = {part: compressed(sequence, frames, part) for part, frames in parts.items()}
-        for label, calibration in (
-            ("calibrated", sequence / "calibration.yml"),
-            ("uncalibrated", None),
-        ):
+        for label, calibration in (("calibrated", sequence / "calibration.yml"), ("uncalibrated", None)):
             for part, frames in parts.items():
                 (scratch / "poses.csv").write_text("\n".join([heading, *rows[frames]]))
                 pose.import_footage(
-                    videos[part],
-                    scratch / label / part,
-                    poses=scratch / "poses.csv",
-                    calibration=calibration,
+                    videos[part], scratch / label / part, poses=scratch / "poses.csv", calibration=calibration
                 )
             model = scratch / label / "model"
             seconds, _ = timed_command(
@@ -161,18 +140,13 @@ def fine_tuning(runs: Path) -> None:
                     show_rows[row]["rmse"],
                     "≤ 0.025" * (row == "fine-tuned"),
                 )
-            show(
-                f"another rig, {label}: inside the 95% interval",
-                scores["metrics"]["interval_coverage"],
-            )
+            show(f"another rig, {label}: inside the 95% interval", scores["metrics"]["interval_coverage"])
             show(f"another rig, {label}: seconds to fine-tune", seconds)
 
 
 def speed(runs: Path) -> None:
     model, dataset = runs / "pose-full/model", runs / "unseen/long"
-    headforge.synth(
-        "pose", dataset, overrides=UNSEEN | {"sequences": 1, "frames": 5000} | BLINKS_ONLY
-    )
+    headforge.synth("pose", dataset, overrides=UNSEEN | {"sequences": 1, "frames": 5000} | BLINKS_ONLY)
     with tempfile.TemporaryDirectory() as name:
         headforge.export(dataset, Path(name, "files"))
         sequence, output = Path(name, "files/sequence-00000"), Path(name, "motion.csv")
@@ -195,15 +169,12 @@ def speed(runs: Path) -> None:
         tracker.track(pictures)
         times_ms.append(1000 * (time.perf_counter() - started))
     for percentile in (50, 95, 99):
-        show(
-            f"live, ms a pair: percentile {percentile}", np.percentile(times_ms, percentile), "≤ 10"
-        )
+        show(f"live, ms a pair: percentile {percentile}", np.percentile(times_ms, percentile), "≤ 10")
 
 
 if __name__ == "__main__":
     checks = {
-        check.__name__: check
-        for check in (expressions, drift, stillness, speed, fine_tuning, replay, scan)
+        check.__name__: check for check in (expressions, drift, stillness, speed, fine_tuning, replay, scan)
     }
     folder, chosen = work_folder(__doc__, list(checks))
     for check in chosen:

@@ -85,9 +85,7 @@ def seconds_per_pair(folder: Path, frames: int, *settings: str) -> float:
 if __name__ == "__main__":
     renderers = {
         "raster": lambda scene, shot: Rasteriser(scene).render(shot),
-        "cycles": lambda scene, shot: render_cycles(
-            scene, [shot], samples=64, bounces=0, threads=2
-        )[0],
+        "cycles": lambda scene, shot: render_cycles(scene, [shot], samples=64, bounces=0, threads=2)[0],
     }
     for name, render in renderers.items():
         show(

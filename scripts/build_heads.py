@@ -213,7 +213,5 @@ if __name__ == "__main__":
             buffer = io.BytesIO()
             np.save(buffer, array)
             # A bare ZipInfo has a fixed date, so the checksum depends on the data alone.
-            archive.writestr(
-                zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue(), zipfile.ZIP_DEFLATED
-            )
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), buffer.getvalue(), zipfile.ZIP_DEFLATED)
     print(file_sha256(output), output.stat().st_size, "bytes")

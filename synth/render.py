@@ -24,12 +24,7 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 def project_python(environment: dict[str, str]) -> str:
     chosen = environment.get("HEADFORGE_PYTHON")
-    usual = [
-        CHECKOUT / ".venv/bin/python",
-        CHECKOUT / ".venv/Scripts/python.exe",
-        "python3",
-        "python",
-    ]
+    usual = [CHECKOUT / ".venv/bin/python", CHECKOUT / ".venv/Scripts/python.exe", "python3", "python"]
     candidates = [chosen] if chosen else [str(candidate) for candidate in usual]
     for program in filter(None, map(shutil.which, candidates)):
         probe = [program, "-P", "-c", "import headforge"]

@@ -25,12 +25,8 @@ def test_import_reads_back_what_export_wrote(exported, dataset, tmp_path):
 def test_poses_come_from_another_rate_clock_and_frame(exported, dataset, tmp_path):
     truth, to_rig = read_all(dataset, "pose")[:20], pose_to_matrix([300, -40, 900, 80, 10, -120])
     times_s = np.arange(0, 0.9, 1 / 170)  # the tracker starts 0.1 s before the cameras
-    in_tracker = change_frame(
-        CubicSpline(np.arange(20) / 30, truth)(times_s - 0.1), np.linalg.inv(to_rig)
-    )
-    of_marker = matrix_to_pose(
-        pose_to_matrix(in_tracker) @ pose_to_matrix([50, 60, 70, 170, 30, 175])
-    )
+    in_tracker = change_frame(CubicSpline(np.arange(20) / 30, truth)(times_s - 0.1), np.linalg.inv(to_rig))
+    of_marker = matrix_to_pose(pose_to_matrix(in_tracker) @ pose_to_matrix([50, 60, 70, 170, 30, 175]))
     np.savetxt(tmp_path / "to_rig.txt", to_rig)
     cameras = [exported / "sequence-00000" / name for name in ("cam0", "cam1")]
     poses = save_poses(tmp_path / "p.csv", of_marker)
@@ -51,22 +47,18 @@ def test_fine_tuning_learns_an_uncalibrated_rig_in_the_trackers_own_frame(model,
         "sequences": 1,
         "frames": 60,
         "seed": 3,
+        "face.mouth_per_min": 0,
         "variation.camera_shift_mm": 4,
         "variation.camera_turn_deg": 3,
         "rig.cameras.cam0.distortion": [-0.15, 0, 0, 0],
     }
     headforge.synth("pose", tmp_path / "filmed", overrides=other_rig)
     headforge.export(tmp_path / "filmed", tmp_path / "files")
-    poses = change_frame(
-        read_all(tmp_path / "filmed", "pose"), pose_to_matrix([10, 20, -15, 90, 0, 140])
-    )
+    poses = change_frame(read_all(tmp_path / "filmed", "pose"), pose_to_matrix([10, 20, -15, 90, 0, 140]))
     cameras = sorted(tmp_path.glob("files/*/cam?"))
     import_footage(cameras, tmp_path / "d", poses=save_poses(tmp_path / "p.csv", poses))
     headforge.train(
-        tmp_path / "d",
-        tmp_path / "m",
-        start_from=model,
-        overrides={"epochs": 1, "baselines.lenet": None},
+        tmp_path / "d", tmp_path / "m", start_from=model, overrides={"epochs": 1, "baselines.lenet": None}
     )
     scores = headforge.evaluate(tmp_path / "m", tmp_path / "d", output=tmp_path / "report")
     assert scores["metrics"]["rmse"] < 0.05

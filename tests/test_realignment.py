@@ -15,12 +15,7 @@ from headforge.formats.realignment import (
     tool_frame,
     tool_of,
 )
-from headforge.measures.frames import (
-    framewise_displacement_mm,
-    matrix_to_pose,
-    pose_to_matrix,
-    rigid_matrix,
-)
+from headforge.measures.frames import framewise_displacement_mm, matrix_to_pose, pose_to_matrix, rigid_matrix
 
 
 def image(path, affine, shape, bright_voxel):
@@ -46,9 +41,7 @@ def test_mcflirts_parameters_for_its_own_matrix():
     )
 
 
-@pytest.mark.parametrize(
-    "axes", [np.diag([2.0, 2, 2]), np.array([[0, 0, -2.0], [2, 0, 0], [0, -2, 0]])]
-)
+@pytest.mark.parametrize("axes", [np.diag([2.0, 2, 2]), np.array([[0, 0, -2.0], [2, 0, 0], [0, -2, 0]])])
 def test_3dvolregs_parameters_for_its_own_matrix_in_any_storage_order(axes, tmp_path):
     in_lps = np.array(
         [
@@ -61,9 +54,7 @@ def test_3dvolregs_parameters_for_its_own_matrix_in_any_storage_order(axes, tmp_
     flip, affine = np.diag([-1, -1, 1, 1]), rigid_matrix(axes, [3, 26, -33] - axes @ [2, 3, 4])
     frame = tool_frame("afni", image(tmp_path / "i.nii", affine, (5, 7, 9), (0, 0, 0)))
     found = to_parameters(matrix_to_pose(flip @ in_lps @ flip)[None], "afni", frame)
-    np.testing.assert_allclose(
-        found[0], [3.1396, 4.8769, -3.6894, -2.65, 1.5639, -2.2606], atol=3e-4
-    )
+    np.testing.assert_allclose(found[0], [3.1396, 4.8769, -3.6894, -2.65, 1.5639, -2.2606], atol=3e-4)
 
 
 def test_spms_parameters_rebuild_the_correction_as_spm_matrix_does():
@@ -83,9 +74,7 @@ def test_fsl_counts_x_leftwards_and_turns_about_the_centre_of_mass(x_step, tmp_p
     centre = rigid_matrix(np.eye(3), (affine @ [1, 2, 3, 1])[:3])
     turn = matrix_to_pose(centre @ pose_to_matrix([0, 0, 0, 2, 0, 0]) @ np.linalg.inv(centre))
     found = to_parameters(np.array([[1, 2, 3, 0, 0, 0], turn]), "fsl", frame)
-    np.testing.assert_allclose(
-        found, [[0, 0, 0, 1, -2, -3], [np.radians(2), 0, 0, 0, 0, 0]], atol=1e-9
-    )
+    np.testing.assert_allclose(found, [[0, 0, 0, 1, -2, -3], [np.radians(2), 0, 0, 0, 0, 0]], atol=1e-9)
 
 
 @given(st.sampled_from(TOOLS), st.lists(st.floats(-20, 20), min_size=6, max_size=6))

@@ -6,9 +6,7 @@ from headforge.studies.pose.train import resolve_training
 from headforge.workflow import load_recipe
 
 
-@pytest.mark.parametrize(
-    "path", sorted((SHIPPED / "synth").glob("*.yaml")), ids=lambda path: path.stem
-)
+@pytest.mark.parametrize("path", sorted((SHIPPED / "synth").glob("*.yaml")), ids=lambda path: path.stem)
 def test_shipped_recipes_resolve_by_name_from_any_folder(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert load_recipe(path.stem) == load_recipe(f"synth/{path.name}") == load_recipe(path)

@@ -50,18 +50,11 @@ def test_known_points_land_where_opencv_projects_them(render, distorted):
 
 def test_a_plane_under_a_disc_has_the_closed_form_radiance(render):
     camera = Camera(
-        size_px=(64, 64),
-        focal_px=(800, 800),
-        centre_px=(31.5, 31.5),
-        rvec=(np.pi, 0, 0),
-        tvec_mm=(0, 0, 300),
+        size_px=(64, 64), focal_px=(800, 800), centre_px=(31.5, 31.5), rvec=(np.pi, 0, 0), tvec_mm=(0, 0, 300)
     )
     light = Light(position_mm=(0, 0, 200), aim_mm=(0, 0, 0), radius_mm=40, intensity=3)
     scene = Scene(
-        subject=square(60, 0, 0.5),
-        surroundings=square(1, -50, 0),
-        lights=(light,),
-        cameras=(camera,),
+        subject=square(60, 0, 0.5), surroundings=square(1, -50, 0), lights=(light,), cameras=(camera,)
     )
     irradiance = 3 * 100**2 / (200**2 + 40**2)
     expected = irradiance * ((1 - GLOSS) * 0.5 + GLOSS / 4)  # GGX at roughness 1, seen head on
@@ -71,10 +64,7 @@ def test_a_plane_under_a_disc_has_the_closed_form_radiance(render):
 def test_rays_meet_the_nearest_triangle(head):
     rng = np.random.default_rng(0)
     triangles = head.triangles[::7]
-    tree, (a, b, c) = (
-        build_tree(head.vertices_mm, triangles),
-        head.vertices_mm[triangles].swapaxes(0, 1),
-    )
+    tree, (a, b, c) = (build_tree(head.vertices_mm, triangles), head.vertices_mm[triangles].swapaxes(0, 1))
     for target in (a + b + c)[rng.choice(len(a), 30)] / 3:
         origin = rng.normal(0, 200, 3)
         systems = np.stack([np.broadcast_to(origin - target, a.shape), b - a, c - a], -1)
@@ -134,9 +124,7 @@ def test_render_py_exits_non_zero_on_failure(tmp_path, monkeypatch):
         assert message in done.stderr
 
 
-@pytest.mark.skipif(
-    bool(shutil.which("nvidia-smi")) or sys.platform == "darwin", reason="has a GPU"
-)
+@pytest.mark.skipif(bool(shutil.which("nvidia-smi")) or sys.platform == "darwin", reason="has a GPU")
 @pytest.mark.parametrize("name", ["blender", "bpy"])
 def test_an_absent_gpu_is_an_error(name, tmp_path, monkeypatch):
     use_blender(name, monkeypatch)

@@ -52,9 +52,7 @@ def test_units_axes_winding_and_format_do_not_matter(head, obj, expected, tmp_pa
     inside_out = replace(head, triangles=head.triangles[:, ::-1], uv=head.uv[:, ::-1])
     write_obj(tmp_path / "a/h.obj", inside_out, head.vertices_mm / 1000 + 3)
     trimesh.load(obj).export(tmp_path / "h.glb")
-    in_metres = picture(
-        tmp_path / "1", heads=tmp_path / "a", heads_units="m", heads_axes="+Z up, +Y face"
-    )
+    in_metres = picture(tmp_path / "1", heads=tmp_path / "a", heads_units="m", heads_axes="+Z up, +Y face")
     assert cv2.PSNR(in_metres, expected) > 40
     assert cv2.PSNR(picture(tmp_path / "2", heads=tmp_path / "h.glb"), expected) > 40
     assert (tmp_path / "1/contact-sheet-000.png").exists()
@@ -62,12 +60,8 @@ def test_units_axes_winding_and_format_do_not_matter(head, obj, expected, tmp_pa
 
 def test_a_ply_may_bring_vertex_colours(head, tmp_path):
     shades = np.where(head.vertices_mm[:, [2]] > -100, [188] * 3, 0).astype(np.uint8)
-    trimesh.Trimesh(y_up(head.vertices_mm), head.triangles, vertex_colors=shades).export(
-        tmp_path / "h.ply"
-    )
-    assert face_albedo(load_scan(tmp_path / "h.ply", units="mm", axes="Y Z")) == pytest.approx(
-        0.5, abs=0.01
-    )
+    trimesh.Trimesh(y_up(head.vertices_mm), head.triangles, vertex_colors=shades).export(tmp_path / "h.ply")
+    assert face_albedo(load_scan(tmp_path / "h.ply", units="mm", axes="Y Z")) == pytest.approx(0.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -81,9 +75,7 @@ def test_a_ply_may_bring_vertex_colours(head, tmp_path):
     ],
 )
 def test_a_bad_mesh_is_refused_before_anything_is_written(fault, message, head, tmp_path):
-    path = write_obj(
-        tmp_path / "h.obj", head, y_up(head.vertices_mm) / (10 if fault == "cm" else 1)
-    )
+    path = write_obj(tmp_path / "h.obj", head, y_up(head.vertices_mm) / (10 if fault == "cm" else 1))
     if fault == "no picture":
         path.with_suffix(".png").unlink()
     for name, suffix in (("bare", ".mtl"), ("junk", ".obj"), ("bad picture", ".png")):
@@ -128,7 +120,8 @@ def tree(tmp_path_factory):
             np.savetxt(folder / f"ldmks13120012000{number}.txt", indices, "%d")
         name = "subject.txt" if number % 2 else "00_person_1.txt"
         (folder / name).write_text(
-            f"gender:{'Male' if number < 4 else ''}\r\nage: {20 * number}\r\nnotes:private\r\ndeclaredethnicGroup:\r\n"
+            f"gender:{'Male' if number < 4 else ''}\r\nage: "
+            f"{20 * number}\r\nnotes:private\r\ndeclaredethnicGroup:\r\n"
         )
     return root, truths
 

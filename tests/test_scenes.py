@@ -27,9 +27,7 @@ def test_sinusoids_have_the_papers_range_and_frequencies():
 
 
 def test_drift_is_slow_and_nods_are_sudden():
-    slow, nodding = (
-        np.abs(np.diff(motion(3000, kind="drift", nods_per_min=n), axis=0)) for n in (0, 10)
-    )
+    slow, nodding = (np.abs(np.diff(motion(3000, kind="drift", nods_per_min=n), axis=0)) for n in (0, 10))
     assert 0 < slow.max() < 0.03
     assert nodding[:, 3].max() > 0.1
 
@@ -49,10 +47,7 @@ def test_blinks_come_at_their_rate():
 
 
 def test_the_sensor_adds_its_stated_noise_and_nothing_when_off():
-    rng, clean = (
-        np.random.default_rng(0),
-        np.arange(256, dtype=np.uint8).repeat(256).reshape(256, 256),
-    )
+    rng, clean = (np.random.default_rng(0), np.arange(256, dtype=np.uint8).repeat(256).reshape(256, 256))
     np.testing.assert_array_equal(sense(clean, rng, noise=0, blur_px=0, flicker=0), clean)
     noisy = sense(clean, rng, noise=2, blur_px=0, flicker=0)
     assert (noisy - clean.astype(float))[20:-20].std() == pytest.approx(2, rel=0.03)
@@ -106,7 +101,6 @@ def test_calibration_error_changes_the_stated_cameras_alone(dataset, tmp_path):
     assert result["samples"] == 140
     np.testing.assert_array_equal(read_all(tmp_path, "images"), read_all(dataset, "images"))
     true, stated = (
-        headforge.open_dataset(d).description.groups[0].setup["cameras"]["cam0"]
-        for d in (dataset, tmp_path)
+        headforge.open_dataset(d).description.groups[0].setup["cameras"]["cam0"] for d in (dataset, tmp_path)
     )
     assert 1e-3 < np.abs(np.subtract(true["rvec"], stated["rvec"])).max() < 0.1

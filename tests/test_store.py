@@ -26,9 +26,7 @@ def copy(dataset, tmp_path):
 def test_plain_h5py_opens_a_shard(dataset):
     with h5py.File(min(dataset.glob("sensor-*/*.h5"))) as shard:
         assert shard["images"].shape == (20, 2, 240, 320)
-        np.testing.assert_array_equal(
-            shard["images"][3], headforge.open_dataset(dataset)[3]["images"]
-        )
+        np.testing.assert_array_equal(shard["images"][3], headforge.open_dataset(dataset)[3]["images"])
 
 
 def test_killed_runs_with_any_workers_end_as_an_unbroken_one(dataset, tmp_path):
@@ -50,10 +48,7 @@ def test_parts_made_apart_form_the_same_dataset(dataset, tmp_path):
     with pytest.raises(InputError, match=r"000000\.h5 is missing"):
         headforge.open_dataset(tmp_path)
     assert (
-        headforge.synth("pose", tmp_path, overrides=TINY, shard=(0, 2), reuse=[dataset])[
-            "shards_made"
-        ]
-        == 4
+        headforge.synth("pose", tmp_path, overrides=TINY, shard=(0, 2), reuse=[dataset])["shards_made"] == 4
     )
     np.testing.assert_array_equal(read_all(tmp_path, "images"), read_all(dataset, "images"))
 
@@ -61,12 +56,8 @@ def test_parts_made_apart_form_the_same_dataset(dataset, tmp_path):
 def test_another_noise_level_reuses_the_renders_and_another_seed_does_not(dataset, tmp_path):
     headforge.synth("pose", tmp_path / "quiet", overrides=TINY | {"noise": 0}, reuse=[dataset])
     assert min(tmp_path.glob("quiet/render-*/*.h5")).samefile(min(dataset.glob("render-*/*.h5")))
-    np.testing.assert_array_equal(
-        read_all(tmp_path / "quiet", "images"), read_all(dataset, "clean_images")
-    )
-    headforge.synth(
-        "pose", tmp_path / "other", overrides=TINY | {"seed": 1}, reuse=[dataset], shard=(0, 7)
-    )
+    np.testing.assert_array_equal(read_all(tmp_path / "quiet", "images"), read_all(dataset, "clean_images"))
+    headforge.synth("pose", tmp_path / "other", overrides=TINY | {"seed": 1}, reuse=[dataset], shard=(0, 7))
     assert min(tmp_path.glob("other/render-*")).name != min(dataset.glob("render-*")).name
 
 
@@ -74,15 +65,7 @@ def test_a_full_disk_leaves_no_shard(tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
 
-    done = cli(
-        "synth",
-        "pose",
-        "-o",
-        tmp_path,
-        "--set=sequences=1",
-        "--set=frames=20",
-        preexec_fn=small_disk,
-    )
+    done = cli("synth", "pose", "-o", tmp_path, "--set=sequences=1", "--set=frames=20", preexec_fn=small_disk)
     assert done.returncode == 2
     assert "000000.h5" in done.stderr
     assert [path.name for path in file_bytes(tmp_path)] == ["dataset.json"]
@@ -121,9 +104,7 @@ def test_a_folder_with_other_work_is_left_alone(copy, dataset, tmp_path):
     assert list(tmp_path.iterdir()) == [copy]
 
 
-@given(
-    st.integers(1, 12), st.integers(1, 12), st.integers(1, 60), st.sampled_from(["auto", "random"])
-)
+@given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 60), st.sampled_from(["auto", "random"]))
 def test_splits_share_no_frame_and_no_head_unless_they_say_so(sequences, heads, frames, by):
     groups = [
         Group(name=str(i), span=(i * frames, (i + 1) * frames), subject=str(i % heads))

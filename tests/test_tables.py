@@ -16,9 +16,7 @@ POSES = np.array([[0, 0, 0, 0, 0, 0], [1.25, -0.5, 2, 0.125, -3, 1e-5], [1.5, 2.
 @given(
     marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|."]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
-    title=st.sampled_from(
-        ["", "Tracker export, run 3\n\n", "# made on 2024-01-02\n", "Session;12\n"]
-    ),
+    title=st.sampled_from(["", "Tracker export, run 3\n\n", "# made on 2024-01-02\n", "Session;12\n"]),
     mark_of_order=st.sampled_from(["", "\ufeff"]),
     spell=st.sampled_from([str, str.upper, '"{}"'.format]),
     order=st.permutations(range(6)),
@@ -44,6 +42,11 @@ def test_units_come_from_the_headings(tmp_path):
     assert trace.times_s.tolist() == [0.5]
 
 
+def test_units_may_have_their_own_row_and_a_spreadsheets_error_is_no_comment(tmp_path):
+    (tmp_path / "p.csv").write_text("x;y;z;rx;ry;rz\n[m];mm;mm;deg;deg;(deg)\n1;2;3;4;5;6\n#N/A;2;3;4;5;6\n")
+    np.testing.assert_array_equal(read_poses(tmp_path / "p.csv").poses[:, 0], [1000, np.nan])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -62,9 +65,7 @@ def test_an_unclear_table_is_refused_by_its_place(text, message, tmp_path):
         read_poses(tmp_path / "p.csv")
 
 
-@pytest.mark.parametrize(
-    "text", ["0\n0.5\n1.25\n", "0\n0,5\n1,25\n", "frame,time_ms\n0,0\n1,500\n2,1250\n"]
-)
+@pytest.mark.parametrize("text", ["0\n0.5\n1.25\n", "0\n0,5\n1,25\n", "frame,time_ms\n0,0\n1,500\n2,1250\n"])
 def test_timestamps(text, tmp_path):
     (tmp_path / "t.txt").write_text(text)
     assert read_times_s(tmp_path / "t.txt").tolist() == [0, 0.5, 1.25]
@@ -90,10 +91,7 @@ def test_a_calibration_round_trips_and_follows_the_picture_size(tmp_path):
     )
     write_calibration(tmp_path / "c.yml", [camera])
     assert read_calibration(tmp_path / "c.yml", [(320, 240)]).cameras == [camera]
-    doubled, point = (
-        read_calibration(tmp_path / "c.yml", [(640, 480)]).cameras[0],
-        np.array([9.0, -4, 3]),
-    )
+    doubled, point = (read_calibration(tmp_path / "c.yml", [(640, 480)]).cameras[0], np.array([9.0, -4, 3]))
     np.testing.assert_allclose(doubled.project(point), 2 * camera.project(point) + 0.5)
     for sizes, message in (([(320, 240)] * 2, "M2"), ([(320, 180)], "shape")):
         with pytest.raises(InputError, match=message):

@@ -34,9 +34,7 @@ def sequence(exported, tmp_path):
 @pytest.fixture
 def track(model, sequence):
     def run(name, **options):
-        pose.track_footage(
-            model, [sequence / "cam0", sequence / "cam1"], sequence / name, **options
-        )
+        pose.track_footage(model, [sequence / "cam0", sequence / "cam1"], sequence / name, **options)
         return sequence / name
 
     return run
@@ -59,9 +57,7 @@ def test_export_has_the_promised_layout(sequence, footage):
     np.testing.assert_allclose(
         np.loadtxt(sequence / "poses.csv", delimiter=",", skiprows=1), footage[1], atol=1e-7
     )
-    np.testing.assert_array_equal(
-        cv2.imread(str(sequence / "cam1/000019.png"), -1), footage[0][19, 1]
-    )
+    np.testing.assert_array_equal(cv2.imread(str(sequence / "cam1/000019.png"), -1), footage[0][19, 1])
     storage = cv2.FileStorage(str(sequence / "calibration.yml"), cv2.FILE_STORAGE_READ)
     assert storage.getNode("M2").mat()[0, 0] == 270
 
@@ -88,10 +84,7 @@ def test_any_frame_is_found_from_the_keyframe_in_any_size_colour_and_depth(model
     for frame in (5, 8, 17):
         tracker = Tracker(model)
         for shown in (0, frame):
-            large = [
-                cv2.resize(image, (640, 480), interpolation=cv2.INTER_CUBIC)
-                for image in images[shown]
-            ]
+            large = [cv2.resize(image, (640, 480), interpolation=cv2.INTER_CUBIC) for image in images[shown]]
             tracked = tracker.track(
                 [cv2.cvtColor(large[0], cv2.COLOR_GRAY2BGR), large[1].astype(np.uint16) * 16]
             )
@@ -121,19 +114,12 @@ def test_faults_are_flagged_and_tracking_recovers(model, footage):
     tracked = list(Tracker(model).track_recording(frames))
     assert {i: frame.flag for i, frame in enumerate(tracked) if frame.flag != Flag.OK} == expected
     assert all(np.isnan(tracked[i].pose).all() for i in (3, 9, 10, 11, 15))
-    assert (
-        rms([frame.pose - truth[i] for i, frame in enumerate(tracked) if i not in expected]) < 0.05
-    )
+    assert rms([frame.pose - truth[i] for i, frame in enumerate(tracked) if i not in expected]) < 0.05
     assert tracked[6].half_width.mean() > tracked[5].half_width.mean()
 
 
 def test_a_large_motion_is_flagged_as_out_of_range(model, tmp_path):
-    wide = {
-        "sequences": 1,
-        "frames": 30,
-        "motion.amplitude_mm": 4,
-        "motion.cycles_per_frame": [0.03, 0.04],
-    }
+    wide = {"sequences": 1, "frames": 30, "motion.amplitude_mm": 4, "motion.cycles_per_frame": [0.03, 0.04]}
     headforge.synth("pose", tmp_path, overrides=wide)
     tracked = list(Tracker(model).track_recording(read_all(tmp_path, "images")))
     far = np.abs(read_all(tmp_path, "pose")).max(1) > 4.5
@@ -159,9 +145,7 @@ def test_missing_pictures_and_gaps_in_a_video_are_dropped_frames(sequence):
     (sequence / "cam1/000011.png").write_bytes(b"cut short")
     for first, expected in ((video, [4, 7, 11]), (sequence / "cam0", [4, 11, 19])):
         frames = enumerate(open_footage([first, sequence / "cam1"]))
-        assert [
-            i for i, pictures in frames if any(picture is None for picture in pictures)
-        ] == expected
+        assert [i for i, pictures in frames if any(picture is None for picture in pictures)] == expected
 
 
 def test_pictures_sort_naturally_and_unequal_cameras_are_refused(sequence, footage):
@@ -179,9 +163,9 @@ def test_pictures_sort_naturally_and_unequal_cameras_are_refused(sequence, foota
 def scanner(tmp_path):
     np.savetxt(tmp_path / "to_scanner.txt", TO_SCANNER)
     volume = np.random.default_rng(0).uniform(size=(8, 9, 7))
-    nibabel.Nifti1Image(
-        volume, pose_to_matrix([-30, 10, 20, 12, 0, 0]) @ np.diag([3, 3, 4, 1])
-    ).to_filename(tmp_path / "r.nii")
+    nibabel.Nifti1Image(volume, pose_to_matrix([-30, 10, 20, 12, 0, 0]) @ np.diag([3, 3, 4, 1])).to_filename(
+        tmp_path / "r.nii"
+    )
     return {"to_scanner": tmp_path / "to_scanner.txt", "reference": tmp_path / "r.nii"}
 
 
@@ -190,9 +174,7 @@ def test_scanner_formats_hold_each_volumes_mean(tool, track, scanner, footage):
     path = track("m.txt", file_format=tool, rate_hz=10, tr_s=0.3, first_volume_s=0.1, **scanner)
     means = footage[1][1:19].reshape(6, 3, 6).mean(1)
     expected = to_parameters(
-        change_frame(relative_pose(means, means[0]), TO_SCANNER),
-        tool,
-        tool_frame(tool, scanner["reference"]),
+        change_frame(relative_pose(means, means[0]), TO_SCANNER), tool, tool_frame(tool, scanner["reference"])
     )
     found = np.genfromtxt(path, skip_header=tool == "fmriprep")[:, :6]
     assert (np.abs(found - expected).max(0) < 0.15 * np.abs(expected).max(0)).all()
@@ -214,12 +196,7 @@ def test_scanner_formats_are_refused_without_their_frame(track, scanner, sequenc
 def test_the_scanner_transform_is_estimated_from_a_realignment_file(track, sequence, footage):
     parameters = to_parameters(change_frame(footage[1], TO_SCANNER), "spm", np.eye(4))
     np.savetxt(sequence / "rp_run.txt", parameters)
-    options = {
-        "file_format": "spm",
-        "rate_hz": 1,
-        "tr_s": 1,
-        "realignment": sequence / "rp_run.txt",
-    }
+    options = {"file_format": "spm", "rate_hz": 1, "tr_s": 1, "realignment": sequence / "rp_run.txt"}
     track("m.txt", **options)
     np.testing.assert_allclose(
         np.loadtxt(sequence / "m_to_scanner.txt")[:3, :3], TO_SCANNER[:3, :3], atol=0.04
@@ -234,9 +211,7 @@ def test_bids_has_its_sidecars_and_marks_a_dropped_frame(track, sequence):
     stem = "sub-01_task-rest_tracksys-cam"
     rows = [
         line.split("\t")
-        for line in track(f"{stem}_motion.tsv", file_format="bids", rate_hz=20)
-        .read_text()
-        .splitlines()
+        for line in track(f"{stem}_motion.tsv", file_format="bids", rate_hz=20).read_text().splitlines()
     ]
     header, *channels = (sequence / f"{stem}_channels.tsv").read_text().splitlines()
     assert header.split("\t")[:5] == ["name", "component", "type", "tracked_point", "units"]

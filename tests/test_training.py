@@ -37,9 +37,7 @@ def test_a_moved_and_reloaded_model_reproduces_its_report(run, model, dataset, t
 
 
 @pytest.mark.parametrize("network", ["LeNet", "TrustNet"])
-def test_interrupted_training_ends_with_the_same_weights(
-    network, model, dataset, tmp_path, monkeypatch
-):
+def test_interrupted_training_ends_with_the_same_weights(network, model, dataset, tmp_path, monkeypatch):
     checkpoint = loop._checkpoint
 
     def dying(path, trained, *state):
@@ -60,13 +58,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     network = torch.nn.Linear(1, 1, bias=False)
     torch.nn.init.zeros_(network.weight)
     settings = LoopSettings(
-        seed=0,
-        epochs=50,
-        batch_size=1,
-        learning_rate=0.1,
-        weight_decay=0,
-        schedule="constant",
-        patience=2,
+        seed=0, epochs=50, batch_size=1, learning_rate=0.1, weight_decay=0, schedule="constant", patience=2
     )
     training, validation = ([np.ones((1, 1)), np.full((1, 1), goal)] for goal in (9.0, 0.3))
     history = fit(
@@ -112,18 +104,12 @@ def test_onnx_gives_the_networks_output(part, model, tmp_path):
 
 
 def test_users_text_stays_text_in_a_report(tmp_path):
-    write_page(
-        tmp_path / "r.html",
-        "t",
-        [Section("h", ["<script>"], tables=[Table(["a"], [["<script>"]])])],
-    )
+    write_page(tmp_path / "r.html", "t", [Section("h", ["<script>"], tables=[Table(["a"], [["<script>"]])])])
     assert (tmp_path / "r.html").read_text().count("&lt;script&gt;") == 2
 
 
 def test_help_loads_no_heavy_library():
-    code = (
-        "import sys, headforge.cli.main; print({'numpy', 'torch', 'pydantic'} & set(sys.modules))"
-    )
+    code = "import sys, headforge.cli.main; print({'numpy', 'torch', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

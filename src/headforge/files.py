@@ -78,9 +78,7 @@ def content_key(value: Any) -> str:
 def source_key(*parts: str) -> str:
     """A key for these files and folders of the package: changed code never serves stale data."""
     sources = [
-        source
-        for part in parts
-        for source in (sorted((PACKAGE / part).rglob("*.py")) or [PACKAGE / part])
+        source for part in parts for source in (sorted((PACKAGE / part).rglob("*.py")) or [PACKAGE / part])
     ]
     return content_key([source.read_text("utf-8") for source in sources])
 

@@ -30,12 +30,7 @@ def doctor() -> dict[str, Any]:
             "Training uses the CPU. For a GPU, install its driver and a CUDA build of torch.",
         ),
         ("blender", False, _blender, ""),
-        (
-            "open3d",
-            False,
-            partial(_versions, "open3d"),
-            f"For Headspace, run {install_command('scans')}.",
-        ),
+        ("open3d", False, partial(_versions, "open3d"), f"For Headspace, run {install_command('scans')}."),
         (
             "onnx",
             False,
@@ -49,17 +44,12 @@ def doctor() -> dict[str, Any]:
             parts[name] = {"ok": True, "required": required, "found": check()}
         except InputError as error:
             parts[name] = {"ok": False, "required": required, "found": str(error), "cure": cure}
-    return {
-        "healthy": all(part["ok"] or not part["required"] for part in parts.values()),
-        "parts": parts,
-    }
+    return {"healthy": all(part["ok"] or not part["required"] for part in parts.values()), "parts": parts}
 
 
 def _ask_python(code: str) -> str:
     """In a process of its own, since a broken library may crash the one that imports it."""
-    done = subprocess.run(
-        [sys.executable, "-P", "-c", code], capture_output=True, text=True, check=False
-    )
+    done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=False)
     if done.returncode:
         raise InputError(
             done.stderr.strip().rpartition("\n")[2] or f"It crashes with code {done.returncode}."
@@ -68,9 +58,7 @@ def _ask_python(code: str) -> str:
 
 
 def _versions(*modules: str) -> str:
-    return _ask_python(
-        f"print(*(m + ' ' + __import__(m).__version__ for m in {modules!r}), sep=', ')"
-    )
+    return _ask_python(f"print(*(m + ' ' + __import__(m).__version__ for m in {modules!r}), sep=', ')")
 
 
 def _gpu() -> str:

@@ -44,12 +44,7 @@ def synth(
     plan = study_part(resolved.study, "synth").plan_dataset(resolved)
     made = generate(plan, Path(output), workers=workers, shard=shard, reuse=list(map(Path, reuse)))
     sizes = plan.description.shard_sizes
-    return {
-        "dataset": str(output),
-        "samples": sum(sizes),
-        "shards": len(sizes),
-        "shards_made": made,
-    }
+    return {"dataset": str(output), "samples": sum(sizes), "shards": len(sizes), "shards_made": made}
 
 
 def train(
@@ -65,9 +60,7 @@ def train(
     data = open_dataset(dataset)
     parent = stored.read_model(Path(start_from)) if start_from else None
     trainer = study_part(data.description.study, "train")
-    recipe = trainer.resolve_training(
-        model, data.description.recipe.get("train", {}), overrides, parent
-    )
+    recipe = trainer.resolve_training(model, data.description.recipe.get("train", {}), overrides, parent)
     trainer.train_model(data, Path(output), recipe, parent=parent, device=device)
     return inspect(output)
 
@@ -127,9 +120,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
         "groups": len(description.groups),
         "subjects": len({group.subject for group in description.groups}),
         "fields": {
-            name: info.model_dump()
-            for stage in description.stages
-            for name, info in stage.fields.items()
+            name: info.model_dump() for stage in description.stages for name, info in stage.fields.items()
         },
         "split_by": description.splits.by,
         "leaky": description.splits.leaky,

@@ -32,14 +32,10 @@ def average_landmarks_mm() -> np.ndarray:
     ]
     columns, rows = (data["uv"] * len(data["lips_map"])).astype(int).transpose(2, 0, 1)
     lips = head.vertices_mm[head.triangles[data["lips_map"][rows, columns] > 200]]
-    return np.array(
-        [*eyes, find_nose_tip_mm(head), lips[lips[:, 0].argmax()], lips[lips[:, 0].argmin()]]
-    )
+    return np.array([*eyes, find_nose_tip_mm(head), lips[lips[:, 0].argmax()], lips[lips[:, 0].argmin()]])
 
 
-def align_by_landmarks(
-    vertices_mm: np.ndarray, indices: np.ndarray
-) -> tuple[np.ndarray, float] | None:
+def align_by_landmarks(vertices_mm: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, float] | None:
     """The rigid move onto the average head and the face's size relative to it, or None if no face fits.
 
     Files count their 68 `indices` from 0 or from 1: whichever gives the better face is taken.
@@ -55,8 +51,7 @@ def align_by_landmarks(
             size = np.linalg.norm(centred) / np.linalg.norm(target)
             rotation, misfit_mm = Rotation.align_vectors(target, centred / size)[:2]
             move = rigid_matrix(
-                rotation.as_matrix(),
-                average_landmarks_mm().mean(0) - rotation.apply(points.mean(0)),
+                rotation.as_matrix(), average_landmarks_mm().mean(0) - rotation.apply(points.mean(0))
             )
             fits.append((misfit_mm / np.sqrt(len(LANDMARKS)), move, float(size)))
     best = min(fits, key=lambda fit: fit[0], default=None)
@@ -70,9 +65,7 @@ def align_by_registration(scan: Mesh) -> np.ndarray | None:
     """
     open3d = import_extra("open3d", extra="scans")
     registration, as_vectors = open3d.pipelines.registration, open3d.utility.Vector3dVector
-    points, normals = _thinned(
-        scan.vertices_mm, vertex_normals(scan.vertices_mm, scan.triangles), 4
-    )
+    points, normals = _thinned(scan.vertices_mm, vertex_normals(scan.vertices_mm, scan.triangles), 4)
     cloud = open3d.geometry.PointCloud(as_vectors(points))
     cloud.normals = as_vectors(normals)
     face_mm, nose_mm = _average_face_mm(), average_landmarks_mm()[4]
@@ -105,16 +98,12 @@ def _average_face_mm() -> np.ndarray:
     return _thinned(points, points, 8)[0]
 
 
-def _thinned(
-    points: np.ndarray, normals: np.ndarray, step_mm: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _thinned(points: np.ndarray, normals: np.ndarray, step_mm: float) -> tuple[np.ndarray, np.ndarray]:
     kept = np.unique(points // step_mm, axis=0, return_index=True)[1]
     return points[kept], normals[kept]
 
 
-def _peaks(
-    points: np.ndarray, normals: np.ndarray, tree: KDTree
-) -> list[tuple[np.ndarray, np.ndarray]]:
+def _peaks(points: np.ndarray, normals: np.ndarray, tree: KDTree) -> list[tuple[np.ndarray, np.ndarray]]:
     """The points that stand furthest out of the surface around them, and the way that they point."""
     near = tree.sparse_distance_matrix(tree, 28, output_type="coo_matrix").tocsr()
     near.data[:] = 1

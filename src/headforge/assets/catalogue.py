@@ -57,11 +57,7 @@ class Scan(Subject):
 
 def embedded_subject(seed: int, index: int) -> Embedded:
     person = sample_person(np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,))))
-    metadata = {
-        "sex": person.sex,
-        "age_years": person.age_years,
-        "skin_tone": skin_tone(person.skin_albedo),
-    }
+    metadata = {"sex": person.sex, "age_years": person.age_years, "skin_tone": skin_tone(person.skin_albedo)}
     return Embedded(name=f"embedded-{seed}-{index}", metadata=metadata, person=person)
 
 
@@ -74,9 +70,7 @@ def find_scans(path: Path, *, units: str, axes: str) -> list[Subject]:
     """One mesh, or every mesh in and below a folder."""
     if not path.exists():
         listed = ", ".join(read_manifest())
-        raise InputError(
-            f"heads={path} does not exist, and is none of the manifest's names ({listed})."
-        )
+        raise InputError(f"heads={path} does not exist, and is none of the manifest's names ({listed}).")
     if path.is_file():
         return [Scan(name=path.stem, metadata={}, path=path, units=units, axes=axes)]
     meshes = [file for file in path.rglob("[!.]*") if file.suffix.lower() in SUFFIXES]

@@ -17,8 +17,7 @@ def decimate(scan: Mesh, triangles: int) -> Mesh:
         return scan
     open3d = import_extra("open3d", extra="scans")
     dense = open3d.geometry.TriangleMesh(
-        open3d.utility.Vector3dVector(scan.vertices_mm),
-        open3d.utility.Vector3iVector(scan.triangles),
+        open3d.utility.Vector3dVector(scan.vertices_mm), open3d.utility.Vector3iVector(scan.triangles)
     )
     thin = dense.simplify_quadric_decimation(triangles).remove_unreferenced_vertices()
     mesh = Mesh.plain(np.array(thin.vertices), np.array(thin.triangles))
@@ -30,9 +29,7 @@ def decimate(scan: Mesh, triangles: int) -> Mesh:
 
     def uv_on(facets: np.ndarray, points: np.ndarray) -> np.ndarray:
         shares = points_to_barycentric(scan.vertices_mm[scan.triangles[facets]], points)
-        return np.einsum(
-            "nc,ncx->nx", np.nan_to_num(shares, nan=1 / 3, posinf=0, neginf=0), scan.uv[facets]
-        )
+        return np.einsum("nc,ncx->nx", np.nan_to_num(shares, nan=1 / 3, posinf=0, neginf=0), scan.uv[facets])
 
     corners = mesh.vertices_mm[mesh.triangles]
     of_vertex, of_centre = nearest_facets(mesh.vertices_mm), nearest_facets(corners.mean(1))
@@ -40,6 +37,4 @@ def decimate(scan: Mesh, triangles: int) -> Mesh:
     extended_uv = uv_on(np.repeat(of_centre, 3), corners.reshape(-1, 3)).reshape(-1, 3, 2)
     across_seam = np.abs(nearest_uv - extended_uv).max(2, keepdims=True) > _SEAM_UV
     tint = scan.tint[scan.triangles[of_vertex]].mean(1)
-    return replace(
-        mesh, uv=np.where(across_seam, extended_uv, nearest_uv), texture=scan.texture, tint=tint
-    )
+    return replace(mesh, uv=np.where(across_seam, extended_uv, nearest_uv), texture=scan.texture, tint=tint)

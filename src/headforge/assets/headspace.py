@@ -31,9 +31,7 @@ class HeadspaceScan(Subject):
 
     def key(self) -> str:
         files = [*mesh_files(self.path), *filter(None, [self.landmarks])]
-        return content_key(
-            [self.units, source_key("assets", "formats/meshes.py"), *map(file_sha256, files)]
-        )
+        return content_key([self.units, source_key("assets", "formats/meshes.py"), *map(file_sha256, files)])
 
     def build(self) -> Mesh:
         """Aligned and decimated once, then read from the cache."""
@@ -50,9 +48,7 @@ class HeadspaceScan(Subject):
         if self.landmarks and (fit := self._fit_landmarks(self.landmarks)):
             move, size = fit
             if not _FACE_SIZES[0] < size < _FACE_SIZES[1]:
-                raise InputError(
-                    f"{self.path}: its face is {size:.2g} times an adult's. Check its scale."
-                )
+                raise InputError(f"{self.path}: its face is {size:.2g} times an adult's. Check its scale.")
             return scan.moved(move)
         registered = align_by_registration(scan)
         if registered is None:
@@ -63,9 +59,7 @@ class HeadspaceScan(Subject):
 
     def _fit_landmarks(self, path: Path) -> tuple[np.ndarray, float] | None:
         # The indices count the file's own vertices, which reading a mesh reorders.
-        vertices = np.loadtxt(
-            re.findall(rb"^v[ \t]+(.*)", self.path.read_bytes(), re.M), usecols=(0, 1, 2)
-        )
+        vertices = np.loadtxt(re.findall(rb"^v[ \t]+(.*)", self.path.read_bytes(), re.M), usecols=(0, 1, 2))
         vertices_mm = vertices * MM_PER_UNIT[self.units]
         try:
             indices = np.array(re.findall(rb"[-+.\deE]+", path.read_bytes()), float).astype(int)
@@ -73,9 +67,7 @@ class HeadspaceScan(Subject):
             indices = np.zeros(0, int)
         fit = align_by_landmarks(vertices_mm, indices) if len(indices) == 68 else None
         if fit is None:
-            log.warning(
-                "%s does not hold 68 vertices that form a face: aligning by registration", path
-            )
+            log.warning("%s does not hold 68 vertices that form a face: aligning by registration", path)
         return fit
 
 
@@ -86,12 +78,8 @@ def cache_folder() -> Path:
 def find_headspace(path: Path, *, units: str) -> list[Subject]:
     """The subjects, if `path` is a Headspace folder or its `subjects`; else none."""
     root = path / "subjects" if (path / "subjects").is_dir() else path
-    meshes = sorted(
-        root.glob("[0-9]" * 5 + "/" + "[0-9]" * 12 + ".[oO][bB][jJ]"), key=natural_order
-    )
-    first_of = {
-        mesh.parent: mesh for mesh in reversed(meshes)
-    }  # a subject may have been scanned twice
+    meshes = sorted(root.glob("[0-9]" * 5 + "/" + "[0-9]" * 12 + ".[oO][bB][jJ]"), key=natural_order)
+    first_of = {mesh.parent: mesh for mesh in reversed(meshes)}  # a subject may have been scanned twice
     return [
         HeadspaceScan(
             name=folder.name,
@@ -123,9 +111,7 @@ def _read_metadata(folder: Path) -> dict[str, Any]:
         if re.fullmatch(r"subject\.txt|.*person.*\.txt", file.name.lower())
     ]
     lines = (
-        line.partition(":")
-        for file in files
-        for line in file.read_text("utf-8-sig", "replace").splitlines()
+        line.partition(":") for file in files for line in file.read_text("utf-8-sig", "replace").splitlines()
     )
     metadata: dict[str, Any] = {
         key.strip().lower(): value.strip() for key, _, value in lines if value.strip()

@@ -60,12 +60,15 @@ def find_nose_tip_mm(head: Mesh) -> np.ndarray:
     near = cdist(front[:, [0, 2]], front[:, [0, 2]]) < 22
     prominence_mm = front[:, 1] - near @ front[:, 1] / near.sum(1)
     score_mm = front[:, 1] + 2 * prominence_mm
-    return front[score_mm > score_mm.max() - 3].mean(0)
+    tip_mm = front[score_mm.argmax()]
+    for _ in range(8):  # settle on the summit, so that the grid and the vertices' order leave no trace
+        offsets_mm = points - tip_mm
+        nearness = offsets_mm[:, 1].clip(max=6) - np.square(offsets_mm).sum(1) / 50
+        tip_mm = np.average(points, 0, np.exp(nearness - nearness.max()))
+    return tip_mm
 
 
 def face_albedo(head: Mesh) -> float:
     """The median reflectance within 50 mm of the nose's tip, or of the nearest facet to it."""
-    distance_mm = np.linalg.norm(
-        head.vertices_mm[head.triangles[:, 0]] - find_nose_tip_mm(head), axis=1
-    )
+    distance_mm = np.linalg.norm(head.vertices_mm[head.triangles[:, 0]] - find_nose_tip_mm(head), axis=1)
     return float(np.median(head.facet_albedo()[distance_mm < 50 + distance_mm.min()]))

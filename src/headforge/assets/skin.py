@@ -137,17 +137,11 @@ def _noise(rng: np.random.Generator, size_mm: float | tuple[float, float, float]
 
 
 @kernel
-def _sample_lattice(
-    lattice: np.ndarray, position_mm: np.ndarray, to_lattice: np.ndarray
-) -> np.ndarray:
+def _sample_lattice(lattice: np.ndarray, position_mm: np.ndarray, to_lattice: np.ndarray) -> np.ndarray:
     """Trilinear samples of a lattice that repeats every 64 nodes."""
     samples = np.empty(position_mm.shape[:2], np.float32)
     for row, column in np.ndindex(samples.shape):
-        x, y, z = (
-            position_mm[row, column, 0],
-            position_mm[row, column, 1],
-            position_mm[row, column, 2],
-        )
+        x, y, z = (position_mm[row, column, 0], position_mm[row, column, 1], position_mm[row, column, 2])
         u = 4096 + to_lattice[0, 0] * x + to_lattice[0, 1] * y + to_lattice[0, 2] * z
         v = 4096 + to_lattice[1, 0] * x + to_lattice[1, 1] * y + to_lattice[1, 2] * z
         w = 4096 + to_lattice[2, 0] * x + to_lattice[2, 1] * y + to_lattice[2, 2] * z

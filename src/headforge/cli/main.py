@@ -46,8 +46,7 @@ def run(
 ) -> None:
     """Generate, train and report, by default into runs/RECIPE."""
     show_scores(
-        headforge.run(recipe, output, overrides=overrides or (), workers=workers, device=device),
-        as_json,
+        headforge.run(recipe, output, overrides=overrides or (), workers=workers, device=device), as_json
     )
 
 
@@ -72,12 +71,7 @@ def synth(
     part = int(numbers[1]), int(numbers[2])
     show(
         headforge.synth(
-            recipe,
-            output,
-            overrides=overrides or (),
-            workers=workers,
-            shard=part,
-            reuse=reuse or (),
+            recipe, output, overrides=overrides or (), workers=workers, shard=part, reuse=reuse or ()
         ),
         as_json,
     )
@@ -100,12 +94,7 @@ def train(
     """Train a model and its baselines, or go on with one."""
     show(
         headforge.train(
-            dataset,
-            output,
-            model=model,
-            start_from=start_from,
-            device=device,
-            overrides=overrides or (),
+            dataset, output, model=model, start_from=start_from, device=device, overrides=overrides or ()
         ),
         as_json,
     )
@@ -129,9 +118,7 @@ def inspect(path: Stored, as_json: Json = False) -> None:
     summary = headforge.inspect(path)
     show(summary, as_json)
     if faults := summary["faults"]:
-        raise InputError(
-            f"{faults[0]}. Delete what is damaged, and rerun the command that made it."
-        )
+        raise InputError(f"{faults[0]}. Delete what is damaged, and rerun the command that made it.")
 
 
 @app.command()

@@ -16,12 +16,8 @@ def _file(*names: str, text: str, metavar: str = "FILE") -> typer.models.OptionI
     return Option(*names, metavar=metavar, help=text)
 
 
-Calibration = Annotated[
-    Path | None, _file(text="The cameras' calibration, in OpenCV's YAML or XML.")
-]
-Rate = Annotated[
-    float | None, Option(metavar="HZ", help="Frames per second; a video states its own.")
-]
+Calibration = Annotated[Path | None, _file(text="The cameras' calibration, in OpenCV's YAML or XML.")]
+Rate = Annotated[float | None, Option(metavar="HZ", help="Frames per second; a video states its own.")]
 Timestamps = Annotated[Path | None, _file(text="The time of each frame, in place of --rate.")]
 
 
@@ -31,9 +27,7 @@ def import_footage(
         list[Path], Argument(help="A video or folder for each camera, or what `export` wrote.")
     ],
     output: Output,
-    poses: Annotated[
-        Path | None, _file(text="Reference poses, with the columns of poses.csv.")
-    ] = None,
+    poses: Annotated[Path | None, _file(text="Reference poses, with the columns of poses.csv.")] = None,
     calibration: Calibration = None,
     rate: Rate = None,
     timestamps: Timestamps = None,
@@ -43,9 +37,7 @@ def import_footage(
     clock_offset: Annotated[
         float, Option(metavar="S", help="The poses' clock when the cameras' reads zero.")
     ] = 0,
-    to_rig: Annotated[
-        Path | None, _file(text="The 4×4 from the poses' frame to the rig's.")
-    ] = None,
+    to_rig: Annotated[Path | None, _file(text="The 4×4 from the poses' frame to the rig's.")] = None,
     as_json: Json = False,
 ) -> None:
     """Make a dataset from footage and reference poses."""
@@ -66,9 +58,7 @@ def import_footage(
 @app.command()
 def track(
     model: Path,
-    cameras: Annotated[
-        list[Path], Argument(help="A video or folder for each camera, in the model's order.")
-    ],
+    cameras: Annotated[list[Path], Argument(help="A video or folder for each camera, in the model's order.")],
     output: Output,
     file_format: Annotated[
         str, Option("--format", metavar="csv|fsl|spm|afni|fmriprep|bids", help="What to write.")
@@ -84,9 +74,7 @@ def track(
     ] = None,
     first_volume: Annotated[
         float | None,
-        Option(
-            metavar="S", help="When it starts, on the frames' clock; by default the first frame."
-        ),
+        Option(metavar="S", help="When it starts, on the frames' clock; by default the first frame."),
     ] = None,
     volumes: Annotated[
         int | None, Option(min=1, help="How many; by default all that the footage covers.")

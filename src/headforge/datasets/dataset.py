@@ -44,9 +44,7 @@ class Dataset:
         parts = []
         for shard in range(first, last + 1):
             offset = self._starts[shard]
-            parts.append(
-                self._read_shard(field, shard, slice(max(start - offset, 0), stop - offset))
-            )
+            parts.append(self._read_shard(field, shard, slice(max(start - offset, 0), stop - offset)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def spans(self, split: str) -> list[tuple[Group, Span]]:

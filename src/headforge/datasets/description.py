@@ -64,9 +64,7 @@ class Description(BaseModel):
 def read_description(folder: Path) -> Description:
     path = folder / FILE_NAME
     if not path.is_file():
-        raise InputError(
-            f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one."
-        )
+        raise InputError(f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one.")
     try:
         description = Description.model_validate(read_json(path))
     except ValidationError as error:
@@ -80,9 +78,7 @@ def read_description(folder: Path) -> Description:
 def require_own_folder(folder: Path, stages: list[Stage]) -> None:
     """Refuse a folder that holds anything but these stages, which another writer may have begun."""
     if not (folder / FILE_NAME).is_file():
-        require_empty(
-            folder, but=(FILE_NAME, *(stage.shard_path(folder, 0).parent.name for stage in stages))
-        )
+        require_empty(folder, but=(FILE_NAME, *(stage.shard_path(folder, 0).parent.name for stage in stages)))
     elif read_description(folder).stages != stages:
         raise InputError(f"{folder} holds another dataset. Choose another folder.")
 
@@ -95,9 +91,7 @@ def claim_folder(folder: Path, description: Description) -> None:
         write_json(path, description.model_dump(mode="json"))
     existing = read_description(folder)
     if existing.key != description.key:
-        changed = [
-            key for key, value in description.recipe.items() if existing.recipe.get(key) != value
-        ]
+        changed = [key for key, value in description.recipe.items() if existing.recipe.get(key) != value]
         reason = f"another {', '.join(changed)}" if changed else "other input files or program code"
         raise InputError(f"{folder} holds a dataset made with {reason}. Choose another folder.")
     if existing.recipe != description.recipe:

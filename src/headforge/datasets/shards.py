@@ -26,9 +26,7 @@ def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
         for name, values in fields.items():
             rows = min(len(values), max(1, _SMALLEST_CHUNK_BYTES // values[0].nbytes))
             chunk = (rows, *values.shape[1:])
-            shard.create_dataset(
-                name, data=values, chunks=chunk, fletcher32=True, track_times=False
-            )
+            shard.create_dataset(name, data=values, chunks=chunk, fletcher32=True, track_times=False)
     body = buffer.getbuffer()[_HEADER_BYTES:]
     header = {"name": _name(path), "bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
     remove_partials(path.parent, path.name)

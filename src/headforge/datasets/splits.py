@@ -8,23 +8,16 @@ from headforge.errors import InputError
 NAMES = ("train", "validation", "test")
 
 
-def split_groups(
-    groups: list[Group], *, by: str, validation: float, test: float, seed: int
-) -> Splits:
+def split_groups(groups: list[Group], *, by: str, validation: float, test: float, seed: int) -> Splits:
     """Hold out the last heads, the last sequences, each sequence's last stretch, or random steps."""
-    owners = {
-        "head": [group.subject for group in groups],
-        "sequence": [group.name for group in groups],
-    }
+    owners = {"head": [group.subject for group in groups], "sequence": [group.name for group in groups]}
     if by == "auto":
         by = next((kind for kind, names in owners.items() if len(set(names)) >= 3), "stretch")
     spans: dict[str, list[Span]] = {name: [] for name in NAMES}
     if by in owners:
         distinct = list(dict.fromkeys(owners[by]))
         if len(distinct) < 3:
-            raise InputError(
-                f"split.by={by} needs three of them, not {len(distinct)}. Use split.by=auto."
-            )
+            raise InputError(f"split.by={by} needs three of them, not {len(distinct)}. Use split.by=auto.")
         split_of = dict(zip(distinct, _assign(len(distinct), validation, test), strict=True))
         for group, owner in zip(groups, owners[by], strict=True):
             spans[NAMES[split_of[owner]]].append(group.span)

@@ -21,9 +21,7 @@ def bids_files(path: Path) -> list[Path]:
     ]
 
 
-def write_bids_motion(
-    path: Path, poses: np.ndarray, times_s: np.ndarray, rate_hz: float, frame: str
-) -> None:
+def write_bids_motion(path: Path, poses: np.ndarray, times_s: np.ndarray, rate_hz: float, frame: str) -> None:
     """`frame` is `scanner` or `rig`. Both have right, anterior and superior axes."""
     _, sidecar, channels, channels_sidecar = bids_files(path)
     write_table(path, [*poses.T, times_s - times_s[0]], separator="\t", missing="n/a")
@@ -40,11 +38,7 @@ def write_bids_motion(
     task = re.search(r"task-([A-Za-z0-9]+)", path.name)
     write_json(
         sidecar,
-        {
-            "TaskName": task[1] if task else "n/a",
-            "SamplingFrequency": rate_hz,
-            "MissingValues": "n/a",
-        },
+        {"TaskName": task[1] if task else "n/a", "SamplingFrequency": rate_hz, "MissingValues": "n/a"},
     )
     level = {
         "SpatialAxes": "RAS",

@@ -40,16 +40,12 @@ def read_calibration(path: Path, sizes_px: list[tuple[int, int]]) -> Calibration
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         cameras = [_read_camera(storage, n, size, path) for n, size in enumerate(sizes_px, 1)]
     except (cv2.error, SystemError):
-        raise InputError(
-            f"{path} is no OpenCV calibration. Write it with cv2.FileStorage."
-        ) from None
+        raise InputError(f"{path} is no OpenCV calibration. Write it with cv2.FileStorage.") from None
     placed = all(not storage.getNode(f"rvec{n + 1}").empty() for n in range(len(cameras)))
     return Calibration(cameras, placed)
 
 
-def _read_camera(
-    storage: cv2.FileStorage, number: int, size_px: tuple[int, int], path: Path
-) -> Camera:
+def _read_camera(storage: cv2.FileStorage, number: int, size_px: tuple[int, int], path: Path) -> Camera:
     def values(name: str, *counts: int) -> tuple:
         matrix = storage.getNode(f"{name}{number}").mat()
         if matrix is None or matrix.size not in counts or not np.isfinite(matrix).all():

@@ -41,13 +41,9 @@ class Footage:
         ]
         for frame, pictures in enumerate(zip_longest(*streams, fillvalue=...)):
             if ended := [
-                source
-                for source, picture in zip(self.sources, pictures, strict=True)
-                if picture is ...
+                source for source, picture in zip(self.sources, pictures, strict=True) if picture is ...
             ]:
-                raise InputError(
-                    f"{ended[0]} ends after {frame} frames, before the others. {_OUT_OF_STEP}"
-                )
+                raise InputError(f"{ended[0]} ends after {frame} frames, before the others. {_OUT_OF_STEP}")
             yield [picture for picture in pictures if picture is not ...]
 
 
@@ -94,7 +90,8 @@ def _numbered_pictures(folder: Path) -> dict[int, Path]:
     steps = np.rint(gaps / usual).clip(1)
     if steps.max() > MAX_GAP_FRAMES:
         raise InputError(
-            f"{files[steps.argmax() + 1]} is over {MAX_GAP_FRAMES:,} frames after the one before. Move it out."
+            f"{files[steps.argmax() + 1]} is over {MAX_GAP_FRAMES:,} frames after the one before. "
+            "Move it out."
         )
     first = rising[0][0] if usual == 1 else 0
     return dict(zip([first + int(step) for step in [0, *steps.cumsum()]], files, strict=True))
@@ -105,13 +102,9 @@ def _in_step(folders: list[dict[int, Path]]) -> list[list[Path | None]]:
     spans = [range(min(folder), max(folder) + 1) for folder in folders]
     if len({len(span) for span in spans}) > 1:
         longest = max(spans, key=len)
-        if all(
-            s.start in longest and s[-1] in longest and len(longest) - len(s) <= 2 for s in spans
-        ):
+        if all(s.start in longest and s[-1] in longest and len(longest) - len(s) <= 2 for s in spans):
             spans = [longest] * len(spans)
-    return [
-        [folder.get(number) for number in span] for folder, span in zip(folders, spans, strict=True)
-    ]
+    return [[folder.get(number) for number in span] for folder, span in zip(folders, spans, strict=True)]
 
 
 def _read_picture(path: Path | None) -> Picture:
@@ -124,9 +117,7 @@ def _read_picture(path: Path | None) -> Picture:
 def _open_video(path: Path) -> cv2.VideoCapture:
     video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     if not video.isOpened() or video.get(cv2.CAP_PROP_FPS) <= 0:
-        raise InputError(
-            f"{path} cannot be read as a video. Convert it, or give a folder of its frames."
-        )
+        raise InputError(f"{path} cannot be read as a video. Convert it, or give a folder of its frames.")
     return video
 
 
@@ -162,9 +153,7 @@ class GreyBytes:
                 f"A picture is {picture.dtype} of shape {picture.shape}. Give 8 or 16 bit, grey or colour."
             )
         grey = (
-            cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-            if channels > 1
-            else picture.reshape(picture.shape[:2])
+            cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) if channels > 1 else picture.reshape(picture.shape[:2])
         )
         if grey.dtype == np.uint8:
             return grey

@@ -43,9 +43,7 @@ def _beside(path: Path, name: str) -> Path:
     siblings = (file for file in path.parent.iterdir() if file.name.lower() == written.name.lower())
     found = path.parent / written if (path.parent / written).is_file() else next(siblings, None)
     if found is None:
-        raise InputError(
-            f"{path} names {written}, which is missing. Put that texture file beside it."
-        )
+        raise InputError(f"{path} names {written}, which is missing. Put that texture file beside it.")
     return found
 
 
@@ -63,18 +61,14 @@ def read_mesh(path: Path) -> Mesh:
     mesh_files(path)
     try:
         scene = trimesh.load_scene(path, resolver=_Resolver(path), process=False)
-        parts = [
-            part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)
-        ]
+        parts = [part for part in scene.dump() if isinstance(part, trimesh.Trimesh) and len(part.faces)]
         painted = [_painted(part) for part in parts]
     except Exception as error:  # trimesh's and Pillow's readers raise whatever they stumble on
         raise InputError(f"{path} cannot be read as a mesh ({error}). Export it again.") from None
     if not parts:
         raise InputError(f"{path} has no faces. Export it as a surface mesh.")
     if all(mesh.texture.size <= _PLACEHOLDER_PX**2 and np.ptp(mesh.tint) == 0 for mesh in painted):
-        raise InputError(
-            f"{path} has no texture or vertex colours. Export it with its skin texture."
-        )
+        raise InputError(f"{path} has no texture or vertex colours. Export it with its skin texture.")
     mesh = _share_one_texture(painted)
     if not np.isfinite(mesh.vertices_mm).all() or not np.isfinite(mesh.uv).all():
         raise InputError(f"{path} has coordinates that are not numbers. Export it again.")
@@ -91,9 +85,7 @@ def _painted(part: trimesh.Trimesh) -> Mesh:
         return replace(mesh, tint=_luminance(visual.vertex_colors).astype(float))
     assert isinstance(visual, trimesh.visual.TextureVisuals)
     material = visual.material
-    image: Image.Image | None = getattr(
-        material, "baseColorTexture", getattr(material, "image", None)
-    )
+    image: Image.Image | None = getattr(material, "baseColorTexture", getattr(material, "image", None))
     if image is None or visual.uv is None or max(image.size) <= _PLACEHOLDER_PX:
         return replace(mesh, tint=mesh.tint * _luminance(np.asarray(material.main_color)))
     uv = visual.uv[part.faces, :2]
@@ -116,9 +108,7 @@ def _share_one_texture(parts: list[Mesh]) -> Mesh:
 
 def _welded(mesh: Mesh) -> Mesh:
     """Readers split vertices along texture seams, which would crease the shading."""
-    vertices, first, index = np.unique(
-        mesh.vertices_mm, axis=0, return_index=True, return_inverse=True
-    )
+    vertices, first, index = np.unique(mesh.vertices_mm, axis=0, return_index=True, return_inverse=True)
     welded = Mesh.plain(vertices, index.ravel()[mesh.triangles])
     return replace(welded, uv=mesh.uv, texture=mesh.texture, tint=mesh.tint[first])
 

@@ -28,15 +28,11 @@ def read_poses(path: Path) -> PoseTrace:
     for name in POSE_COLUMNS:
         kind, axis, unit = name.split("_")
         spellings = (
-            [f"translation {axis}", f"t{axis}", axis]
-            if kind == "trans"
-            else [f"rotation {axis}", f"r{axis}"]
+            [f"translation {axis}", f"t{axis}", axis] if kind == "trans" else [f"rotation {axis}", f"r{axis}"]
         )
         column = table.find(name, *spellings)
         if column is None:
-            raise InputError(
-                f"{path} has no column {name}. Head its columns {', '.join(POSE_COLUMNS)}."
-            )
+            raise InputError(f"{path} has no column {name}. Head its columns {', '.join(POSE_COLUMNS)}.")
         columns.append(table.quantity(column, unit))
     time_column = table.find(*_TIME_NAMES)
     times_s = None if time_column is None else _rising(table, table.quantity(time_column, "s"))
@@ -57,7 +53,5 @@ def read_times_s(path: Path) -> np.ndarray:
 def _rising(table: Table, times_s: np.ndarray) -> np.ndarray:
     wrong = np.flatnonzero(~(np.diff(times_s, prepend=-np.inf) > 0))
     if len(wrong):
-        raise InputError(
-            f"{table.path}, line {table.lines[wrong[0]]}: time must rise from row to row."
-        )
+        raise InputError(f"{table.path}, line {table.lines[wrong[0]]}: time must rise from row to row.")
     return times_s

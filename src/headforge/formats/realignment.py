@@ -63,13 +63,9 @@ def _read_reference(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     try:
         image = nibabel.load(path)
         assert isinstance(image, nibabel.spatialimages.SpatialImage)
-        volume = np.nan_to_num(
-            np.asarray(image.dataobj[..., 0] if image.ndim == 4 else image.dataobj, float)
-        )
+        volume = np.nan_to_num(np.asarray(image.dataobj[..., 0] if image.ndim == 4 else image.dataobj, float))
     except (nibabel.filebasedimages.ImageFileError, EOFError, OSError, AssertionError) as error:
-        raise InputError(
-            f"{path} cannot be read as an image ({error}). Give a NIfTI file."
-        ) from None
+        raise InputError(f"{path} cannot be read as an image ({error}). Give a NIfTI file.") from None
     if volume.ndim != 3 or np.ptp(volume) == 0:
         raise InputError(f"{path} is blank or not a volume. Give an image of the same run.")
     return image.affine, np.linalg.norm(image.affine[:3, :3], axis=0), volume
@@ -81,19 +77,14 @@ def to_parameters(poses: np.ndarray, tool: str, frame: np.ndarray) -> np.ndarray
     correction = frame @ np.linalg.inv(pose_to_matrix(poses)) @ np.linalg.inv(frame)
     angles = Rotation.from_matrix(correction[:, :3, :3]).as_euler(rule.product, rule.degrees)
     parameters = np.empty_like(poses)
-    parameters[:, rule.shifts], parameters[:, rule.turns] = (
-        correction[:, :3, 3],
-        angles * rule.signs,
-    )
+    parameters[:, rule.shifts], parameters[:, rule.turns] = (correction[:, :3, 3], angles * rule.signs)
     return parameters
 
 
 def from_parameters(parameters: np.ndarray, tool: str, frame: np.ndarray) -> np.ndarray:
     """The tool's six columns as poses in the scanner's RAS frame."""
     rule = _CONVENTIONS[tool]
-    rotation = Rotation.from_euler(
-        rule.product, parameters[:, rule.turns] * rule.signs, rule.degrees
-    )
+    rotation = Rotation.from_euler(rule.product, parameters[:, rule.turns] * rule.signs, rule.degrees)
     correction = rigid_matrix(rotation.as_matrix(), parameters[:, rule.shifts])
     return matrix_to_pose(np.linalg.inv(frame) @ np.linalg.inv(correction) @ frame)
 
@@ -101,9 +92,7 @@ def from_parameters(parameters: np.ndarray, tool: str, frame: np.ndarray) -> np.
 def tool_of(path: Path, option: str) -> str:
     """The tool whose own naming `path` follows. Six bare columns do not say whose they are."""
     name = path.name.lower()
-    tool = {".par": "fsl", ".1d": "afni", ".tsv": "fmriprep", ".csv": "csv"}.get(
-        path.suffix.lower()
-    )
+    tool = {".par": "fsl", ".1d": "afni", ".tsv": "fmriprep", ".csv": "csv"}.get(path.suffix.lower())
     if tool is None and not (name.startswith("rp_") or "spm" in name):
         raise InputError(
             f"{path}: its name does not say which tool wrote it. Set {option} to one of {', '.join(TOOLS)}."
@@ -123,7 +112,5 @@ def read_parameters(path: Path, tool: str) -> np.ndarray:
         raise InputError(f"{path}, line {table.lines[gaps[0]]} lacks a value.")
     rule = _CONVENTIONS[tool]
     if not rule.degrees and np.abs(parameters[:, rule.turns]).max() > 0.5:
-        raise InputError(
-            f"{path} turns the head by over 0.5 rad if read as {tool}. Is it another tool's?"
-        )
+        raise InputError(f"{path} turns the head by over 0.5 rad if read as {tool}. Is it another tool's?")
     return parameters

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from headforge.files import write_atomically
 MAX_TABLE_BYTES = 500_000_000
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
 _UNIT_WORDS = {
     "mm": "mm", "cm": "cm", "m": "m", "um": "um", "µm": "um", "μm": "um", "deg": "deg", "degree": "deg",
     "degrees": "deg", "°": "deg", "rad": "rad", "radians": "rad", "s": "s", "sec": "s",
@@ -35,9 +36,7 @@ class Table:
     def find(self, *names: str) -> int | None:
         """The column with one of these names, whatever its case, punctuation and unit."""
         wanted = {split_heading(name)[0] for name in names}
-        found = [
-            i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted
-        ]
+        found = [i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted]
         if len(found) > 1:
             raise InputError(f"{self.path} has {len(found)} columns for {names[0]}. Keep one.")
         return found[0] if found else None
@@ -49,13 +48,9 @@ class Table:
             cell = row[column] if column < len(row) else ""
             if _NUMBER.fullmatch(cell):
                 values[index] = float(cell.replace(",", ".").replace("−", "-"))
-            if np.isinf(values[index]) or (
-                np.isnan(values[index]) and cell.lower() not in _MISSING
-            ):
+            if np.isinf(values[index]) or (np.isnan(values[index]) and cell.lower() not in _MISSING):
                 place = f"{self.path}, line {self.lines[index]}, column {column + 1}"
-                raise InputError(
-                    f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell."
-                )
+                raise InputError(f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell.")
         cells = [row[column] for row in self.rows if column < len(row)]
         if any("." in cell for cell in cells) and any("," in cell for cell in cells):
             raise InputError(
@@ -95,21 +90,24 @@ def read_table(path: Path) -> Table:
     first = next((i for i, (_, row) in enumerate(rows) if _is_data(row)), None)
     if first is None:
         raise InputError(f"{path} holds no rows of numbers.")
-    body = [(n, row) for n, row in rows[first:] if not row[0].startswith("#")]
+    body = [(n, row) for n, row in rows[first:] if not _COMMENT.match(row[0])]
     width = _width(body[0][1])
     above = [row for _, row in rows[:first] if _width(row) >= width]
     headings = [cell.lstrip("# ") for cell in above[-1]] if above else []
+    if len(above) > 1 and _is_units(headings):
+        headings = [
+            f"{name} {unit}" if split_heading(name)[1] is None else name
+            for name, unit in zip_longest(above[-2], headings, fillvalue="")
+        ]
     for line, row in body:
         if _width(row) > max(width, len(headings)) or len(row) < width:
-            raise InputError(
-                f"{path}, line {line} has {_width(row)} values, unlike the rows before it."
-            )
+            raise InputError(f"{path}, line {line} has {_width(row)} values, unlike the rows before it.")
     return Table(path, headings, [row for _, row in body], [line for line, _ in body])
 
 
 def _separator(lines: list[str]) -> str:
     """The mark that makes the cleanest cells. `1,5` is two of them only under a header of two."""
-    data = [line for line in lines if not line.lstrip().startswith("#")]
+    data = [line for line in lines if not _COMMENT.match(line)]
     sample = data[len(data) // 2 :][:20]
 
     def fitness(mark: str) -> tuple[float, bool]:
@@ -140,7 +138,11 @@ def _tidiness(line: str, separator: str) -> float:
 def _is_data(row: list[str]) -> bool:
     numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
     missing = sum(cell.lower() in _MISSING for cell in row if cell)
-    return not row[0].startswith("#") and 2 * (numbers + missing) > sum(map(bool, row))
+    return not _COMMENT.match(row[0]) and 2 * (numbers + missing) > sum(map(bool, row))
+
+
+def _is_units(row: list[str]) -> bool:
+    return 2 * sum(cell.strip("[]()").lower() in _UNIT_WORDS for cell in row) > len(row)
 
 
 def _width(row: list[str]) -> int:
@@ -169,7 +171,5 @@ def write_table(
             return missing if math.isnan(value) else f"{round(value, 8) + 0.0:.8f}"
         return str(value)
 
-    lines = chain(
-        [headings] if headings else [], (map(spelled, row) for row in zip(*columns, strict=True))
-    )
+    lines = chain([headings] if headings else [], (map(spelled, row) for row in zip(*columns, strict=True)))
     write_atomically(path, (f"{separator.join(line)}\n".encode() for line in lines))

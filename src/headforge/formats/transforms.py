@@ -17,9 +17,7 @@ def read_transform(path: Path) -> np.ndarray:
         raise InputError(f"{path} must hold a 4×4 matrix whose last row is 0 0 0 1.")
     left, stretches, right = np.linalg.svd(matrix[:3, :3])
     if np.abs(stretches - 1).max() > 0.01 or np.linalg.det(matrix[:3, :3]) < 0:
-        raise InputError(
-            f"{path} scales, shears or mirrors. It must only turn and shift, in millimetres."
-        )
+        raise InputError(f"{path} scales, shears or mirrors. It must only turn and shift, in millimetres.")
     return rigid_matrix(left @ right, matrix[:3, 3])
 
 

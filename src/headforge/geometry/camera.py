@@ -81,7 +81,5 @@ class Camera:
 
 def pixel_grid(size_px: tuple[int, int], step_px: int = 1) -> np.ndarray:
     """The (rows, columns, 2) centres of the squares of `step_px` that tile an image."""
-    across, down = (
-        np.arange(length // step_px) * step_px + (step_px - 1) / 2 for length in size_px
-    )
+    across, down = (np.arange(length // step_px) * step_px + (step_px - 1) / 2 for length in size_px)
     return np.stack(np.meshgrid(across, down), -1)

@@ -31,9 +31,7 @@ def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
 def neighbour_mean(triangles: np.ndarray, count: int) -> sparse.csr_array:
     """The matrix that averages each vertex's value over its triangles' corners."""
     faces = np.repeat(np.arange(len(triangles)), 3)
-    incidence = sparse.csr_array(
-        (np.ones(faces.size), (faces, triangles.ravel())), (len(triangles), count)
-    )
+    incidence = sparse.csr_array((np.ones(faces.size), (faces, triangles.ravel())), (len(triangles), count))
     shared = incidence.T @ incidence
     return sparse.diags_array(1 / np.maximum(shared.sum(1), 1)) @ shared
 

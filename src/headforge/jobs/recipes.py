@@ -34,9 +34,7 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    None, None, f"`{key.value}` is set twice", key.start_mark
-                )
+                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
@@ -126,9 +124,7 @@ def validate(schema: type[Validated], values: Mapping[str, Any], source: str) ->
         key, keys = min(unknown), [".".join(path) for path in _keys(dict(values))]
         known = [name for name in keys if not any(f"{name}.".startswith(f"{u}.") for u in unknown)]
         same_leaf = [name for name in known if name.endswith(f".{key}")]
-        raise InputError(
-            f"{source}: unknown key `{key}`. Did you mean `{nearest(key, same_leaf or known)}`?"
-        )
+        raise InputError(f"{source}: unknown key `{key}`. Did you mean `{nearest(key, same_leaf or known)}`?")
     error = errors[0]
     place, problem = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ")
     given = "" if isinstance(error["input"], dict) else f" (got {error['input']!r})"

@@ -63,9 +63,7 @@ def generate(
         workers = min(workers or cpu_count(), len(missing))
         threads = max(cpu_count() // workers, 1)
         calls = (
-            delayed(_make_shard)(
-                stages, plan.makers, plan.tasks[i], i, folder, reuse, threads, os.getpid()
-            )
+            delayed(_make_shard)(stages, plan.makers, plan.tasks[i], i, folder, reuse, threads, os.getpid())
             for i in missing
         )
         results = Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)

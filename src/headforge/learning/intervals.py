@@ -12,9 +12,7 @@ def fit_intervals(errors: np.ndarray, cues: np.ndarray) -> np.ndarray:
     The cues, (sample, output, cue), are variances up to scale. They are mixed as a Gaussian's
     likelihood would have it, and the mix is then stretched until it covers 95% of the errors.
     """
-    factors = np.array(
-        [_mix(errors[:, output] ** 2, cues[:, output]) for output in range(errors.shape[1])]
-    )
+    factors = np.array([_mix(errors[:, output] ** 2, cues[:, output]) for output in range(errors.shape[1])])
     return factors * np.quantile(np.abs(errors) / half_widths(factors, cues), COVERAGE) ** 2
 
 

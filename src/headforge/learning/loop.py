@@ -59,9 +59,7 @@ def fit(
     from the checkpoint in `folder` ends with the same bits as one that never stopped.
     """
     network.to(device)
-    optimiser = torch.optim.Adam(
-        network.parameters(), weight_decay=settings.weight_decay, fused=True
-    )
+    optimiser = torch.optim.Adam(network.parameters(), weight_decay=settings.weight_decay, fused=True)
     history, best = _restore(folder / CHECKPOINT_FILE, network, optimiser)
 
     def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
@@ -88,9 +86,7 @@ def fit(
     @torch.no_grad()
     def validate() -> float:
         batches = _batches(np.arange(len(validation[0])), _VALIDATION_BATCH)
-        return sum(batch_loss(validation, rows).item() * len(rows) for rows in batches) / len(
-            validation[0]
-        )
+        return sum(batch_loss(validation, rows).item() * len(rows) for rows in batches) / len(validation[0])
 
     epochs = range(len(history), settings.epochs)
     for epoch in progress(epochs, f"Training {type(network).__name__}", len(epochs)):
@@ -146,11 +142,7 @@ def _learning_rate(settings: LoopSettings, done: float) -> float:
 
 
 def _checkpoint(
-    path: Path,
-    network: torch.nn.Module,
-    optimiser: torch.optim.Optimizer,
-    best: dict,
-    history: History,
+    path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, best: dict, history: History
 ) -> None:
     sections = {"now": network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
     tensors = {
@@ -162,9 +154,7 @@ def _checkpoint(
     write_atomically(path, save(tensors, {"history": json.dumps(history)}))
 
 
-def _restore(
-    path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer
-) -> tuple[History, dict]:
+def _restore(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> tuple[History, dict]:
     if not path.exists():
         return [], {}
     sections: dict[str, dict[str, torch.Tensor]] = {}

@@ -47,9 +47,7 @@ def baseline_folder(model: Path, name: str) -> Path:
 
 def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray]) -> None:
     """`model.json` comes last: a folder that has it is complete."""
-    write_atomically(
-        folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()})
-    )
+    write_atomically(folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
     model = model.model_copy(update={"weights_sha256": file_sha256(folder / WEIGHTS_FILE)})
     write_json(folder / FILE_NAME, model.model_dump(mode="json"))
 
@@ -58,9 +56,7 @@ def read_model(folder: Path) -> StoredModel:
     path = folder / FILE_NAME
     if not path.is_file():
         if (folder / JOB_FILE).is_file():
-            raise InputError(
-                f"{folder} is not fully trained. Rerun its `headforge train` to finish it."
-            )
+            raise InputError(f"{folder} is not fully trained. Rerun its `headforge train` to finish it.")
         raise InputError(
             f"{folder} is no model: it has no {FILE_NAME}. "
             "`headforge run pose` builds runs/pose/model in under 5 minutes."

@@ -21,16 +21,8 @@ def pose_to_matrix(pose: np.ndarray) -> np.ndarray:
     (sin_x, sin_y, sin_z), (cos_x, cos_y, cos_z) = np.sin(angles_rad), np.cos(angles_rad)
     columns = [
         [cos_y * cos_z, cos_y * sin_z, -sin_y],
-        [
-            sin_x * sin_y * cos_z - cos_x * sin_z,
-            sin_x * sin_y * sin_z + cos_x * cos_z,
-            sin_x * cos_y,
-        ],
-        [
-            cos_x * sin_y * cos_z + sin_x * sin_z,
-            cos_x * sin_y * sin_z - sin_x * cos_z,
-            cos_x * cos_y,
-        ],
+        [sin_x * sin_y * cos_z - cos_x * sin_z, sin_x * sin_y * sin_z + cos_x * cos_z, sin_x * cos_y],
+        [cos_x * sin_y * cos_z + sin_x * sin_z, cos_x * sin_y * sin_z - sin_x * cos_z, cos_x * cos_y],
     ]
     return rigid_matrix(np.array(columns).T, pose[..., :3])
 

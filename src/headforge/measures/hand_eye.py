@@ -21,9 +21,7 @@ def fit_frame(poses: np.ndarray, in_other_frame: np.ndarray) -> FrameFit:
     ours, theirs = (motion - motion.mean(0) for motion in (poses, in_other_frame))
     left, _, right = np.linalg.svd(theirs[:, 3:].T @ ours[:, 3:])
     start = rigid_matrix(
-        Rotation.from_matrix(
-            left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
-        ).as_matrix(),
+        Rotation.from_matrix(left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right).as_matrix(),
         np.zeros(3),
     )
 
@@ -32,11 +30,7 @@ def fit_frame(poses: np.ndarray, in_other_frame: np.ndarray) -> FrameFit:
         return (moved - moved.mean(0) - theirs).ravel()
 
     fit = least_squares(misfit, np.zeros(6), x_scale=[30, 30, 30, 1, 1, 1])
-    covariance = np.linalg.inv(fit.jac.T @ fit.jac + 1e-15 * np.eye(6)) * (
-        np.square(fit.fun).mean() + 1e-10
-    )
+    covariance = np.linalg.inv(fit.jac.T @ fit.jac + 1e-15 * np.eye(6)) * (np.square(fit.fun).mean() + 1e-10)
     errors = np.sqrt(np.abs(np.diag(covariance)))
     explained = 1 - np.square(fit.fun).sum() / (np.square(theirs).sum() + 1e-12)
-    return FrameFit(
-        pose_to_matrix(fit.x) @ start, errors[:3].max(), errors[3:].max(), float(explained)
-    )
+    return FrameFit(pose_to_matrix(fit.x) @ start, errors[:3].max(), errors[3:].max(), float(explained))

@@ -13,12 +13,8 @@ def interpolate_poses(times_s: np.ndarray, poses: np.ndarray, at_s: np.ndarray) 
     after = np.searchsorted(times_s, at_s).clip(1, len(times_s) - 1)
     before_s, after_s, slack_s = times_s[after - 1], times_s[after], 0.01 * period_s
     on_a_sample = np.minimum(np.abs(at_s - before_s), np.abs(at_s - after_s)) <= slack_s
-    bridged = (
-        (before_s <= at_s) & (at_s <= after_s) & (after_s - before_s < _LONGEST_BRIDGE * period_s)
-    )
-    return np.where(
-        (on_a_sample | bridged)[:, None], CubicSpline(times_s, poses[known])(at_s), np.nan
-    )
+    bridged = (before_s <= at_s) & (at_s <= after_s) & (after_s - before_s < _LONGEST_BRIDGE * period_s)
+    return np.where((on_a_sample | bridged)[:, None], CubicSpline(times_s, poses[known])(at_s), np.nan)
 
 
 def volume_of(times_s: np.ndarray, *, tr_s: float, first_volume_s: float) -> tuple[np.ndarray, int]:

@@ -25,9 +25,7 @@ def pose_traces(poses: np.ndarray, half_widths: np.ndarray, *, truth: np.ndarray
         trace.plot(truth[:, index], color="0.75", linewidth=4, label="true")
         trace.plot(poses[:, index], linewidth=1.2, label="predicted")
         trace.set_title(name)
-        error.fill_between(
-            frames, -half_widths[:, index], half_widths[:, index], alpha=0.2, linewidth=0
-        )
+        error.fill_between(frames, -half_widths[:, index], half_widths[:, index], alpha=0.2, linewidth=0)
         error.plot(poses[:, index] - truth[:, index], linewidth=1)
         error.set_ylabel("error")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
@@ -50,25 +48,15 @@ def motion_summary(
     edges = np.flatnonzero(np.diff(flagged, prepend=False, append=False)).reshape(-1, 2)
     for axis in axes:
         spans = [(start - 0.5, stop - start) for start, stop in edges]
-        axis.broken_barh(
-            spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform()
-        )
+        axis.broken_barh(spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform())
     return _png(figure)
 
 
-def grouped_bars(
-    groups: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str
-) -> bytes:
+def grouped_bars(groups: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> bytes:
     figure = Figure((12, 3.6), layout="constrained")
     axis, width = figure.subplots(), 0.8 / len(series)
     for index, (name, values) in enumerate(series.items()):
-        axis.bar(
-            np.arange(len(groups)) - 0.4 + (index + 0.5) * width,
-            values,
-            width,
-            label=name,
-            log=True,
-        )
+        axis.bar(np.arange(len(groups)) - 0.4 + (index + 0.5) * width, values, width, label=name, log=True)
     axis.set_xticks(range(len(groups)), groups)
     axis.set_ylabel(quantity)
     figure.legend(loc="outside upper center", ncols=len(series))
@@ -80,9 +68,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> b
     axes = figure.subplots(1, len(histories), squeeze=False)[0]
     for axis, (name, history) in zip(axes, histories.items(), strict=True):
         for split in history[0]:
-            axis.semilogy(
-                range(1, len(history) + 1), [epoch[split] for epoch in history], ".-", label=split
-            )
+            axis.semilogy(range(1, len(history) + 1), [epoch[split] for epoch in history], ".-", label=split)
         axis.set(title=name, xlabel="epoch", ylabel="loss")
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
         axis.legend()

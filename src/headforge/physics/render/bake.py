@@ -80,19 +80,13 @@ def _direct_light(
         if irradiance > 0:
             past_subject[vertex, light] = visible_share(subject, discs.samples, light, point)
         if past_subject[vertex, light] > 0:
-            past_surroundings[vertex, light] = visible_share(
-                surroundings, discs.samples, light, point
-            )
-        direct[vertex] += (
-            irradiance * past_subject[vertex, light] * past_surroundings[vertex, light]
-        )
+            past_surroundings[vertex, light] = visible_share(surroundings, discs.samples, light, point)
+        direct[vertex] += irradiance * past_subject[vertex, light] * past_surroundings[vertex, light]
     return direct, past_subject, past_surroundings
 
 
 @kernel
-def _gather(
-    subject: Tree, surroundings: Tree, points: np.ndarray, normals: np.ndarray
-) -> np.ndarray:
+def _gather(subject: Tree, surroundings: Tree, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """The triangles that cosine-weighted rays from each vertex meet. Each vertex has its own fan."""
     hits = np.empty((len(points), _GATHER_RAYS), np.int32)
     for vertex, ray in np.ndindex(hits.shape):

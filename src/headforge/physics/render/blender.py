@@ -12,9 +12,7 @@ from pathlib import Path
 
 from headforge.errors import InputError, install_command
 
-HOW_TO_INSTALL = (
-    f"Put `blender` on the PATH, set HEADFORGE_BLENDER, or run {install_command('blender')}."
-)
+HOW_TO_INSTALL = f"Put `blender` on the PATH, set HEADFORGE_BLENDER, or run {install_command('blender')}."
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,7 @@ class Blender:
 
 def find_blender() -> Blender:
     """HEADFORGE_BLENDER (a program, or `bpy`), else the bpy wheel, else `blender` on the PATH."""
-    return _probe(
-        os.environ.get("HEADFORGE_BLENDER") or ("bpy" if util.find_spec("bpy") else "blender")
-    )
+    return _probe(os.environ.get("HEADFORGE_BLENDER") or ("bpy" if util.find_spec("bpy") else "blender"))
 
 
 @cache

@@ -43,9 +43,7 @@ def add_mesh(folder: Path, description: dict[str, Any], gloss: float) -> Any:
         read_array(folder / f"{name}.triangles", "i"),
     )
     mesh = bpy.data.meshes.new(name)
-    triples = [
-        [values[at : at + 3] for at in range(0, len(values), 3)] for values in (vertices, corners)
-    ]
+    triples = [[values[at : at + 3] for at in range(0, len(values), 3)] for values in (vertices, corners)]
     mesh.from_pydata(triples[0], [], triples[1])
     mesh.polygons.foreach_set("use_smooth", [True] * len(mesh.polygons))
     mesh.uv_layers.new().data.foreach_set("uv", read_array(folder / f"{name}.uv"))
@@ -84,9 +82,7 @@ def make_material(image: Any, gloss: float) -> Any:
         return made.outputs
 
     texture = node("TexImage", image=image, extension="EXTEND")["Color"]
-    tint, roughness = (
-        node("Attribute", attribute_name=name)["Fac"] for name in ("tint", "roughness")
-    )
+    tint, roughness = (node("Attribute", attribute_name=name)["Fac"] for name in ("tint", "roughness"))
     matte = node("BsdfDiffuse", node("Math", texture, tint, operation="MULTIPLY")[0])[0]
     glossy = "BsdfAnisotropic" if bpy.app.version >= (4, 0) else "BsdfGlossy"
     shine = node(glossy, (1, 1, 1, 1), roughness, distribution="GGX")[0]

@@ -27,13 +27,7 @@ _LOOK_DOWN_Z = np.diag([1.0, -1, -1, 1])  # Blender's cameras and lights point a
 
 
 def render_cycles(
-    scene: Scene,
-    shots: list[Shot],
-    *,
-    samples: int,
-    bounces: int,
-    device: str = "cpu",
-    threads: int = 1,
+    scene: Scene, shots: list[Shot], *, samples: int, bounces: int, device: str = "cpu", threads: int = 1
 ) -> np.ndarray:
     """The (shot, camera, row, column) 8-bit pictures. `samples` counts per sensor pixel."""
     lenses = [Lens(camera, supersample=False) for camera in scene.cameras]
@@ -57,10 +51,7 @@ def render_cycles(
         _run_worker(folder, job)
         return np.array(
             [
-                [
-                    _develop(folder / f"{frame}-{index}.png", lens)
-                    for index, lens in enumerate(lenses)
-                ]
+                [_develop(folder / f"{frame}-{index}.png", lens) for index, lens in enumerate(lenses)]
                 for frame in range(len(shots))
             ]
         )
@@ -115,9 +106,7 @@ def _describe_shot(shot: Shot) -> dict[str, Any]:
 
 def _describe_light(light: Light) -> dict[str, Any]:
     return {
-        "matrix": _in_metres(
-            rigid_matrix(light.axes.T, np.array(light.position_mm)) @ _LOOK_DOWN_Z
-        ),
+        "matrix": _in_metres(rigid_matrix(light.axes.T, np.array(light.position_mm)) @ _LOOK_DOWN_Z),
         "radius": light.radius_mm * _METRES,
         "watts": light.intensity * (math.pi * LIGHT_REFERENCE_MM * _METRES) ** 2,
     }
@@ -130,10 +119,7 @@ def _describe_view(lens: Lens, samples: int) -> dict[str, Any]:
         "matrix": _in_metres(view.to_rig @ _LOOK_DOWN_Z),
         "size": view.size_px,
         "focal_widths": view.focal_px[0] / width,
-        "shift_widths": [
-            ((width - 1) / 2 - centre_x) / width,
-            (centre_y - (height - 1) / 2) / width,
-        ],
+        "shift_widths": [((width - 1) / 2 - centre_x) / width, (centre_y - (height - 1) / 2) / width],
         "near": NEAR_MM * _METRES,
         "samples": math.ceil(samples / SUPERSAMPLING**2) if lens.supersampled else samples,
     }

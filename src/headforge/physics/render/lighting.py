@@ -34,9 +34,7 @@ def pack_lights(lights: tuple[Light, ...]) -> Discs:
         np.array([light.axes[2] for light in lights]),
         np.array([light.radius_mm for light in lights], float),
         np.array([light.intensity * LIGHT_REFERENCE_MM**2 for light in lights]),
-        np.concatenate(
-            [light.position_mm + light.radius_mm * on_disc @ light.axes[:2] for light in lights]
-        ),
+        np.concatenate([light.position_mm + light.radius_mm * on_disc @ light.axes[:2] for light in lights]),
     )
 
 
@@ -53,9 +51,7 @@ def visible_share(tree: Tree, samples: np.ndarray, light: int, point: Vector) ->
 
 
 @kernel
-def disc_irradiance(
-    to_light: Vector, shining: Vector, radius: float, power: float, normal: Vector
-) -> float:
+def disc_irradiance(to_light: Vector, shining: Vector, radius: float, power: float, normal: Vector) -> float:
     """P·cos θ_light·cos θ_surface / (d² + r²): exact on the disc's axis, and far from it."""
     distance_squared = dot(to_light, to_light)
     cosines = max(-dot(to_light, shining), 0.0) * max(dot(to_light, normal), 0.0) / distance_squared
@@ -63,9 +59,7 @@ def disc_irradiance(
 
 
 @kernel
-def gloss(
-    normal: Vector, to_light: Vector, to_eye: Vector, roughness: float, radius: float
-) -> float:
+def gloss(normal: Vector, to_light: Vector, to_eye: Vector, roughness: float, radius: float) -> float:
     """Radiance per irradiance of the GGX lobe, widened by the disc's angular size."""
     alpha_squared = roughness**4 + radius * radius / (8 * dot(to_light, to_light))
     to_light, to_eye = unit(to_light), unit(to_eye)

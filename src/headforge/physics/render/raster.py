@@ -80,9 +80,7 @@ class Rasteriser:
                 self._shadow_grid, self._surroundings.tree, self._discs.samples, points, needed
             )
         material, eye = (mesh.tint, mesh.roughness), tuple(view.position_mm)
-        shades = shade(
-            points, body.normals, *material, unshadowed, body.bounced, self._discs, eye, needed
-        )
+        shades = shade(points, body.normals, *material, unshadowed, body.bounced, self._discs, eye, needed)
         draw(radiance, nearness, screen, shades, mesh.triangles, *texture, kept)
 
     def _draw_backdrop(self, view: Camera) -> _Backdrop:

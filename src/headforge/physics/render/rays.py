@@ -14,9 +14,7 @@ class Tree(NamedTuple):
     """Nodes in depth-first order, so that a ray walks them without a stack."""
 
     boxes: np.ndarray  # (node, 6): the low corner, then the high one
-    links: (
-        np.ndarray
-    )  # (node, 3): the first triangle, one past the last, the node after this branch
+    links: np.ndarray  # (node, 3): the first triangle, one past the last, the node after this branch
     corners: np.ndarray  # (3 × triangle, 3), in the leaves' order
     order: np.ndarray  # each of those triangles' index in the mesh
 
@@ -41,10 +39,7 @@ def _split(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         for axis in range(3):
             least, most = np.inf, -np.inf
             for index in range(start, stop):
-                least, most = (
-                    min(least, low[order[index], axis]),
-                    max(most, high[order[index], axis]),
-                )
+                least, most = (min(least, low[order[index], axis]), max(most, high[order[index], axis]))
             boxes[count, axis], boxes[count, 3 + axis] = least - 1e-3, most + 1e-3
             if most - least > longest_mm:
                 longest, longest_mm = axis, most - least
@@ -67,9 +62,7 @@ def _split(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
 
 
 @kernel
-def cast(
-    tree: Tree, origin: Vector, direction: Vector, reach: float, any_hit: bool
-) -> tuple[int, float]:
+def cast(tree: Tree, origin: Vector, direction: Vector, reach: float, any_hit: bool) -> tuple[int, float]:
     """The nearest triangle within `reach` (or -1), and how many `direction`s away it is."""
     boxes, links, corners, order = tree
     inverse = 1 / direction[0], 1 / direction[1], 1 / direction[2]

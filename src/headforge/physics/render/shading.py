@@ -24,11 +24,7 @@ def shadows_at(
     """The (vertex, light) shares of the discs that the `needed` points see past `tree`."""
     shares = np.zeros((len(points), grid.shape[3]))
     for vertex in np.flatnonzero(needed):
-        x, y, z = (
-            _to_grid(points[vertex, 0]),
-            _to_grid(points[vertex, 1]),
-            _to_grid(points[vertex, 2]),
-        )
+        x, y, z = (_to_grid(points[vertex, 0]), _to_grid(points[vertex, 1]), _to_grid(points[vertex, 2]))
         for corner in range(8):
             i, j, k = int(x) + (corner >> 2), int(y) + (corner >> 1 & 1), int(z) + (corner & 1)
             weight = (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)) / (_FULLY_LIT - 1)
@@ -76,8 +72,6 @@ def shade(
                     to_light, row(directions, light), radius, powers[light], normal
                 )
                 matte += irradiance
-                shine += irradiance * gloss(
-                    normal, to_light, subtract(eye, point), roughness[vertex], radius
-                )
+                shine += irradiance * gloss(normal, to_light, subtract(eye, point), roughness[vertex], radius)
         shades[vertex, 0], shades[vertex, 1] = (1 - GLOSS) * tint[vertex] * matte, shine
     return shades

@@ -18,18 +18,12 @@ def project(points: np.ndarray, projection: np.ndarray) -> np.ndarray:
     for vertex in range(len(points)):
         x, y, depth = transform(projection, row(points, vertex))
         nearness = 1 / depth if depth > NEAR_MM else 0.0
-        screen[vertex, 0], screen[vertex, 1], screen[vertex, 2] = (
-            x * nearness,
-            y * nearness,
-            nearness,
-        )
+        screen[vertex, 0], screen[vertex, 1], screen[vertex, 2] = (x * nearness, y * nearness, nearness)
     return screen
 
 
 @kernel
-def cull(
-    screen: np.ndarray, triangles: np.ndarray, width: int, height: int
-) -> tuple[np.ndarray, np.ndarray]:
+def cull(screen: np.ndarray, triangles: np.ndarray, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
     """The triangles that face the camera inside its picture, and a mask of their vertices."""
     kept, count = np.empty(len(triangles), np.int32), 0
     needed = np.zeros(len(screen), np.bool_)
@@ -85,9 +79,7 @@ def draw(
                 here = _at(near, across, down)
                 if here > nearness[np.uint32(y), x]:
                     depth = f32(1) / here
-                    albedo = _bilinear(
-                        texture, _at(u, across, down) * depth, _at(v, across, down) * depth
-                    )
+                    albedo = _bilinear(texture, _at(u, across, down) * depth, _at(v, across, down) * depth)
                     lit = albedo * _at(matte, across, down) + _at(shine, across, down)
                     radiance[np.uint32(y), x], nearness[np.uint32(y), x] = lit * depth, here
 

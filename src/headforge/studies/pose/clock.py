@@ -24,14 +24,11 @@ class FrameClock:
 
     def all_times_s(self, frames: int) -> np.ndarray:
         """The file's times, or else those of this many `frames`."""
-        return (
-            np.arange(frames) / (self._rate_hz or np.nan)
-            if self._times_s is None
-            else self._times_s
-        )
+        return np.arange(frames) / (self._rate_hz or np.nan) if self._times_s is None else self._times_s
 
     def require_count(self, frames: int) -> None:
         if self._times_s is not None and len(self._times_s) != frames:
             raise InputError(
-                f"{self._file} has {len(self._times_s)} times for {frames} frames. Give one for each frame, dropped ones included."
+                f"{self._file} has {len(self._times_s)} times for {frames} frames. "
+                "Give one for each frame, dropped ones included."
             )

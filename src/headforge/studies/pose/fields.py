@@ -27,9 +27,7 @@ def describe_cameras(
     `aspects` are the pictures' widths over their heights as filmed, if they were resized.
     """
     aspects = aspects or [camera.size_px[0] / camera.size_px[1] for camera in cameras.values()]
-    described = {
-        name: {k: list(v) for k, v in asdict(camera).items()} for name, camera in cameras.items()
-    }
+    described = {name: {k: list(v) for k, v in asdict(camera).items()} for name, camera in cameras.items()}
     return {"cameras": described, "calibrated": known, "aspects": aspects}
 
 
@@ -78,15 +76,11 @@ class Clip:
         """Clips of at most `frames`, each starting on the frame that the one before ends on."""
         start, stop = self.span
         firsts = range(start, stop - 1, frames - 1)
-        return [
-            Clip(self.dataset, self.group, (first, min(first + frames, stop))) for first in firsts
-        ]
+        return [Clip(self.dataset, self.group, (first, min(first + frames, stop))) for first in firsts]
 
 
 def clips_of(dataset: Dataset, split: str) -> list[Clip]:
-    clips = [
-        Clip(dataset, group, span) for group, span in dataset.spans(split) if span[1] - span[0] > 1
-    ]
+    clips = [Clip(dataset, group, span) for group, span in dataset.spans(split) if span[1] - span[0] > 1]
     if not clips:
         raise InputError(
             f"{dataset.path} has no two consecutive frames in its `{split}` split. Use more frames."

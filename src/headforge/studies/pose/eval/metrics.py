@@ -36,9 +36,7 @@ def track_clips(model: StoredModel, clips: list[Clip]) -> list[Trace]:
         cameras = clip.cameras() if clip.group.setup["calibrated"] == "all" else None
         noiseless = clip.dataset.description.recipe.get("noise") == 0
         tracker = Tracker(model, cameras=cameras, any_rig=True, trust_repeats=noiseless)
-        frames = list(
-            tracker.track_recording(list(clip.images(frame)) for frame in range(len(clip)))
-        )
+        frames = list(tracker.track_recording(list(clip.images(frame)) for frame in range(len(clip))))
         poses = np.array([frame.pose for frame in frames])
         last_known = np.maximum.accumulate(np.arange(len(poses)) * np.isfinite(poses[:, 0]))
         half_widths = np.nan_to_num([frame.half_width for frame in frames])
@@ -66,9 +64,7 @@ def score(traces: list[Trace]) -> dict[str, Any]:
         "out_of_range_share": float((flags == Flag.OUT_OF_RANGE).mean()),
         "flagged_share": float((flags != Flag.OK).mean()),
         "frames": len(errors),
-        "mse_by_axis": dict(
-            zip(POSE_COLUMNS, np.square(step_errors).mean(0).tolist(), strict=True)
-        ),
+        "mse_by_axis": dict(zip(POSE_COLUMNS, np.square(step_errors).mean(0).tolist(), strict=True)),
         "rmse_by_axis": dict(zip(POSE_COLUMNS, map(_rms, errors.T), strict=True)),
         **{f"rmse_by_{trait}": _by_trait(traces, trait) for trait in TRAITS},
     }
@@ -86,9 +82,7 @@ def trait_of(trace: Trace, trait: str) -> str:
 
 def _by_trait(traces: list[Trace], trait: str) -> dict[str, float]:
     return {
-        value: _rms(
-            np.concatenate([trace.errors for trace in traces if trait_of(trace, trait) == value])
-        )
+        value: _rms(np.concatenate([trace.errors for trace in traces if trait_of(trace, trait) == value]))
         for value in sorted({trait_of(trace, trait) for trace in traces})
     }
 

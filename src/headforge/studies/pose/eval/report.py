@@ -34,40 +34,24 @@ def write_report(
     own = f"{model.kind} (this model)"
     models, results = {own: model, **baselines}, {own: scores["metrics"], **scores["baselines"]}
     by_axis = {name: list(result["rmse_by_axis"].values()) for name, result in results.items()}
-    typical = sorted(traces, key=lambda trace: float(np.square(trace.errors).mean()))[
-        len(traces) // 2
-    ]
+    typical = sorted(traces, key=lambda trace: float(np.square(trace.errors).mean()))[len(traces) // 2]
     shown = slice(_SHOWN_FRAMES)
-    histories = {
-        name: one.history for name, one in models.items() if one.history and name != "before"
-    }
+    histories = {name: one.history for name, one in models.items() if one.history and name != "before"}
     sections = [
         Section("Results", _caveats(model, split, traces), tables=[_summary(models, results)]),
         Section(
-            "Sample frames",
-            ["The first frame of each camera, for a few sequences."],
-            [_samples(traces)],
+            "Sample frames", ["The first frame of each camera, for a few sequences."], [_samples(traces)]
         ),
         Section(
             "True and predicted motion",
-            [
-                f"{typical.clip.group.name}, the sequence with the median error. The band is the 95% interval."
-            ],
-            [
-                pose_traces(
-                    typical.poses[shown], typical.half_widths[shown], truth=typical.truth[shown]
-                )
-            ],
+            [f"{typical.clip.group.name}, the sequence with the median error. The band is the 95% interval."],
+            [pose_traces(typical.poses[shown], typical.half_widths[shown], truth=typical.truth[shown])],
         ),
         Section(
             "Errors by degree of freedom",
             ["RMSE of the pose since the first frame, in mm or degrees."],
             [grouped_bars(POSE_COLUMNS, by_axis, "RMSE")],
-            [
-                Table(
-                    ["model", *POSE_COLUMNS], [[name, *values] for name, values in by_axis.items()]
-                )
-            ],
+            [Table(["model", *POSE_COLUMNS], [[name, *values] for name, values in by_axis.items()])],
         ),
         Section(
             "Errors by subject",
@@ -87,7 +71,8 @@ def _caveats(model: StoredModel, split: str, traces: list[Trace]) -> list[str]:
     subjects = {trace.clip.group.subject for trace in traces}
     seen = len(subjects & set(model.data["subjects"]))
     lines = [
-        f"Scored on {'all' if split == 'all' else f'the {split} split'}: {sum(len(trace.truth) for trace in traces):,} frames of {len(subjects)} subjects, "
+        f"Scored on {'all' if split == 'all' else f'the {split} split'}: "
+        f"{sum(len(trace.truth) for trace in traces):,} frames of {len(subjects)} subjects, "
         f"of whom {seen} also appear in training. The dataset is split by {description.splits.by}.",
         "MSE scores the step from frame to frame, as the paper does, in mm² and degrees². "
         "RMSE scores the pose since the first frame, in mm and degrees.",
@@ -100,7 +85,8 @@ def _caveats(model: StoredModel, split: str, traces: list[Trace]) -> list[str]:
         lines.append("These scores include frames that the model was trained or tuned on.")
     if "renderer" in description.recipe:
         lines.append(
-            "The frames are synthetic, so these figures do not compare with any paper's, or with real footage."
+            "The frames are synthetic, so these figures do not compare with any paper's, "
+            "or with real footage."
         )
     return lines
 
@@ -111,8 +97,7 @@ def _summary(models: dict[str, StoredModel], results: dict[str, Any]) -> Table:
         training = "" if not model.history else f"{len(model.history)} epochs"
         training += ", not converged" if model.history and not has_converged(model.history) else ""
         shares = [
-            f"{result[key]:.1%}"
-            for key in ("interval_coverage", "out_of_range_share", "flagged_share")
+            f"{result[key]:.1%}" for key in ("interval_coverage", "out_of_range_share", "flagged_share")
         ]
         rows.append(
             [
@@ -124,9 +109,7 @@ def _summary(models: dict[str, StoredModel], results: dict[str, Any]) -> Table:
                 training,
             ]
         )
-    return Table(
-        ["model", "", "MSE", "RMSE", "in 95% interval", "out of range", "flagged", "training"], rows
-    )
+    return Table(["model", "", "MSE", "RMSE", "in 95% interval", "out of range", "flagged", "training"], rows)
 
 
 def _samples(traces: list[Trace]) -> bytes:

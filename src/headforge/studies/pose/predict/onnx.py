@@ -29,9 +29,7 @@ def export_model(model: StoredModel, folder: Path) -> None:
         example, trial = (rng.uniform(0, 255, (count, *network.grid_shape)) for count in (2, 3))
     else:
         names, free = ("features", "trust"), ["cameras", "rows", "columns"]
-        example, trial = (
-            rng.normal(size=(*grid, len(FEATURES))) for grid in ((2, 30, 28), (3, 21, 40))
-        )
+        example, trial = (rng.normal(size=(*grid, len(FEATURES))) for grid in ((2, 30, 28), (3, 21, 40)))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -53,8 +51,5 @@ def export_model(model: StoredModel, folder: Path) -> None:
         "output": names[1],
         **model.fitted,
     }
-    write_json(
-        folder / "onnx.json",
-        meaning | ({} if isinstance(network, LeNet) else {"features": FEATURES}),
-    )
+    write_json(folder / "onnx.json", meaning | ({} if isinstance(network, LeNet) else {"features": FEATURES}))
     write_atomically(folder / "model.onnx", content)

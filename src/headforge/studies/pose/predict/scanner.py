@@ -26,7 +26,8 @@ _LEAST_VOLUMES = 10
 def required_tool_frame(tool: str, reference: Path | None) -> np.ndarray:
     if reference is None and tool != "spm":
         raise InputError(
-            f"{tool} turns the head about a point of the image. Give a volume of the run as --reference IMAGE."
+            f"{tool} turns the head about a point of the image. "
+            "Give a volume of the run as --reference IMAGE."
         )
     return tool_frame(tool, reference)
 
@@ -45,7 +46,8 @@ def estimate_to_scanner(poses: np.ndarray, realigned: np.ndarray, source: Path) 
     tracked = np.isfinite(poses[:, 0])
     if tracked.sum() < _LEAST_VOLUMES:
         raise InputError(
-            f"Estimating the transform takes {_LEAST_VOLUMES} tracked volumes of {source}, not {tracked.sum()}."
+            f"Estimating the transform takes {_LEAST_VOLUMES} tracked volumes of {source}, "
+            f"not {tracked.sum()}."
         )
     fit = fit_frame(poses[tracked], realigned[tracked])
     quality = (
@@ -71,14 +73,8 @@ def write_realignment(path: Path, poses: np.ndarray, tool: str, frame: np.ndarra
     parameters[tracked] = to_parameters(poses[tracked], tool, frame)
     if tool != "fmriprep":
         return write_table(path, list(parameters.T), separator="  ", missing="NaN")
-    displacement_mm = framewise_displacement_mm(
-        np.c_[parameters[:, :3], np.degrees(parameters[:, 3:])]
-    )
+    displacement_mm = framewise_displacement_mm(np.c_[parameters[:, :3], np.degrees(parameters[:, 3:])])
     columns = [*parameters.T, np.r_[np.nan, displacement_mm]]
     write_table(
-        path,
-        columns,
-        headings=[*FMRIPREP_COLUMNS, "framewise_displacement"],
-        separator="\t",
-        missing="n/a",
+        path, columns, headings=[*FMRIPREP_COLUMNS, "framewise_displacement"], separator="\t", missing="n/a"
     )

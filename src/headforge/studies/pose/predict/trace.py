@@ -10,12 +10,7 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.formats.tables import write_table
-from headforge.measures.frames import (
-    POSE_COLUMNS,
-    change_frame,
-    framewise_displacement_mm,
-    relative_pose,
-)
+from headforge.measures.frames import POSE_COLUMNS, change_frame, framewise_displacement_mm, relative_pose
 from headforge.measures.timing import mean_by_volume, volume_of
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict.tracker import Flag, Tracked
@@ -40,9 +35,7 @@ class MotionTrace:
         if not np.isfinite(rows[:, 0]).any():
             raise InputError("No frame shows anything in every camera. Check the footage.")
         clock.require_count(len(rows))
-        return cls(
-            rows[:, :6], rows[:, 6:12], rows[:, 12].astype(int), clock.all_times_s(len(rows))
-        )
+        return cls(rows[:, :6], rows[:, 6:12], rows[:, 12].astype(int), clock.all_times_s(len(rows)))
 
     def by_volume(self, tr_s: float, first_volume_s: float | None, most: int | None) -> Self:
         """Each volume's mean pose, relative to the first's, with the worst flag among its frames."""
@@ -50,8 +43,10 @@ class MotionTrace:
         volumes, count = volume_of(self.times_s, tr_s=tr_s, first_volume_s=first_s)
         if volumes[0] > 0 or not (most or 1) <= count <= len(volumes):
             raise InputError(
-                f"The footage runs from {self.times_s[0]:g} to {self.times_s[-1]:g} s in {len(volumes)} frames, which does not cover "
-                f"{most or 1} volumes of {tr_s:g} s from {first_s:g} s with a frame each. Check --tr (seconds) and --first-volume."
+                f"The footage runs from {self.times_s[0]:g} to {self.times_s[-1]:g} s in {len(volumes)} "
+                "frames, which does not cover "
+                f"{most or 1} volumes of {tr_s:g} s from {first_s:g} s with a frame each. "
+                "Check --tr (seconds) and --first-volume."
             )
         count = most or count
         poses, half_widths = (
@@ -59,7 +54,8 @@ class MotionTrace:
         )
         if np.isnan(poses[0, 0]):
             raise InputError(
-                f"No frame of the first volume, at {first_s:g} s, was tracked. Start at a later --first-volume."
+                f"No frame of the first volume, at {first_s:g} s, was tracked. "
+                "Start at a later --first-volume."
             )
         inside = (volumes >= 0) & (volumes < count)
         flags = np.where(np.isin(np.arange(count), volumes), 0, FLAGS.index(Flag.DROPPED))
@@ -71,9 +67,7 @@ class MotionTrace:
     def in_frame(self, matrix: np.ndarray) -> Self:
         """The intervals add up as if every axis erred the worst way, since their errors are correlated."""
         mixing = np.abs(change_frame(1e-3 * np.eye(6), matrix)) / 1e-3
-        return replace(
-            self, poses=change_frame(self.poses, matrix), half_widths=self.half_widths @ mixing
-        )
+        return replace(self, poses=change_frame(self.poses, matrix), half_widths=self.half_widths @ mixing)
 
     @property
     def displacement_mm(self) -> np.ndarray:
@@ -83,10 +77,7 @@ class MotionTrace:
         columns = {
             **dict(zip(POSE_COLUMNS, self.poses.T, strict=True)),
             "framewise_displacement_mm": self.displacement_mm,
-            **{
-                f"ci95_{name}": values
-                for name, values in zip(POSE_COLUMNS, self.half_widths.T, strict=True)
-            },
+            **{f"ci95_{name}": values for name, values in zip(POSE_COLUMNS, self.half_widths.T, strict=True)},
             "flag": (FLAGS[index] for index in self.flags),
             **({"time_s": self.times_s} if np.isfinite(self.times_s[0]) else {}),
         }

@@ -56,30 +56,20 @@ def track_footage(
     tool_frame = scanner.required_tool_frame(file_format, image) if file_format in TOOLS else None
     transform = read_transform(Path(to_scanner)) if to_scanner else None
     realigned = (
-        scanner.read_realignment(Path(realignment), realignment_format, image)
-        if realignment
-        else None
+        scanner.read_realignment(Path(realignment), realignment_format, image) if realignment else None
     )
     is_plain = file_format == "csv" and not tr_s
-    files = _output_files(
-        Path(output), file_format, frames=not is_plain, transform=bool(realignment)
-    )
+    files = _output_files(Path(output), file_format, frames=not is_plain, transform=bool(realignment))
     # Only an earlier result has its plot beside it. Anything else there may be the user's own file.
     is_rerun = files["output"].exists() and files["plot"].exists()
     if taken := [file for file in files.values() if file.exists() and not (overwrite or is_rerun)]:
         raise InputError(f"{taken[0]} exists. Choose another output, or give --overwrite.")
-    tracker = Tracker(
-        model, cameras=_placed_cameras(optional_path(calibration), footage), any_rig=any_rig
-    )
+    tracker = Tracker(model, cameras=_placed_cameras(optional_path(calibration), footage), any_rig=any_rig)
 
     tracked = tracker.track_recording(footage)
-    frames = trace = MotionTrace.gather(
-        progress(tracked, "Tracking", footage.expected_frames), clock
-    )
+    frames = trace = MotionTrace.gather(progress(tracked, "Tracking", footage.expected_frames), clock)
     if tr_s:
-        trace = frames.by_volume(
-            tr_s, first_volume_s, volumes if realigned is None else len(realigned)
-        )
+        trace = frames.by_volume(tr_s, first_volume_s, volumes if realigned is None else len(realigned))
     if realignment and realigned is not None:
         transform = scanner.estimate_to_scanner(trace.poses, realigned, Path(realignment)).matrix
         write_transform(files["to_scanner"], transform)
@@ -88,15 +78,9 @@ def track_footage(
     if tool_frame is not None:
         scanner.write_realignment(files["output"], trace.poses, file_format, tool_frame)
     elif file_format == "bids":
-        rows_hz = 1 / (
-            tr_s or float(np.median(np.diff(trace.times_s, append=trace.times_s[-1] + 1)))
-        )
+        rows_hz = 1 / (tr_s or float(np.median(np.diff(trace.times_s, append=trace.times_s[-1] + 1))))
         write_bids_motion(
-            files["output"],
-            trace.poses,
-            trace.times_s,
-            rows_hz,
-            "rig" if transform is None else "scanner",
+            files["output"], trace.poses, trace.times_s, rows_hz, "rig" if transform is None else "scanner"
         )
     else:
         trace.write_csv(files["output"])
@@ -104,9 +88,7 @@ def track_footage(
         frames.write_csv(files["frames"])
     write_atomically(
         files["plot"],
-        motion_summary(
-            trace.poses, trace.displacement_mm, trace.flags > 0, "volume" if tr_s else "frame"
-        ),
+        motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, "volume" if tr_s else "frame"),
     )
     return {name: str(file) for name, file in files.items()} | _summary(frames, trace)
 
@@ -134,18 +116,14 @@ def _check_options(
         )
 
 
-def _output_files(
-    output: Path, file_format: str, *, frames: bool, transform: bool
-) -> dict[str, Path]:
+def _output_files(output: Path, file_format: str, *, frames: bool, transform: bool) -> dict[str, Path]:
     files = {"output": output, "plot": output.with_name(f"{output.stem}.png")}
     if frames:
         files["frames"] = output.with_name(f"{output.stem}_frames.csv")
     if transform:
         files["to_scanner"] = output.with_name(f"{output.stem}_to_scanner.txt")
     if file_format == "bids":
-        files |= zip(
-            ("sidecar", "channels", "channels_sidecar"), bids_files(output)[1:], strict=True
-        )
+        files |= zip(("sidecar", "channels", "channels_sidecar"), bids_files(output)[1:], strict=True)
     if len(set(files.values())) < len(files):
         raise InputError(
             f"{output} is the name of a file that goes beside the output. Choose another suffix."
@@ -159,7 +137,8 @@ def _placed_cameras(path: Path | None, footage: Footage) -> list[Camera] | None:
     calibration = read_calibration(path, footage.sizes_px())
     if not calibration.placed:
         raise InputError(
-            f"{path} does not place the cameras (rvec1, tvec1, ...). Give it to `headforge pose import` and fine-tune."
+            f"{path} does not place the cameras (rvec1, tvec1, ...). "
+            "Give it to `headforge pose import` and fine-tune."
         )
     return calibration.cameras
 
@@ -168,9 +147,7 @@ def _summary(frames: MotionTrace, trace: MotionTrace) -> dict[str, Any]:
     counts = np.bincount(frames.flags, minlength=len(FLAGS)).tolist()
     flagged = {str(flag): count for flag, count in zip(FLAGS[1:], counts[1:], strict=True) if count}
     if flagged:
-        log.warning(
-            "Flagged frames: %s", ", ".join(f"{count} {flag}" for flag, count in flagged.items())
-        )
+        log.warning("Flagged frames: %s", ", ".join(f"{count} {flag}" for flag, count in flagged.items()))
     steps_mm = trace.displacement_mm[1:][np.isfinite(trace.displacement_mm[1:])]
     mean_mm = float(steps_mm.mean()) if len(steps_mm) else None
     return {

@@ -87,9 +87,7 @@ class Tracker:
     def _prepare(self, pictures: Pictures) -> _Frame | None:
         if len(pictures) != len(self.camera_names):
             names = ", ".join(self.camera_names)
-            raise InputError(
-                f"{self._model.folder} takes the cameras {names}, not {len(pictures)}."
-            )
+            raise InputError(f"{self._model.folder} takes the cameras {names}, not {len(pictures)}.")
         present = [picture for picture in pictures if picture is not None]
         if len(present) < len(pictures):
             return None
@@ -104,10 +102,7 @@ class Tracker:
         previous, self._previous = self._previous, frame.images
         if not self._referenced:
             return self._reference(frame)
-        if (
-            not self._trust_repeats
-            and ((frame.images == previous).all((1, 2)) & ~frame.blank).any()
-        ):
+        if not self._trust_repeats and ((frame.images == previous).all((1, 2)) & ~frame.blank).any():
             return _unknown(Flag.REPEATED)
         with one_library_thread():
             pose, half_width, seeing = self._estimator.estimate(frame.prepared)
@@ -148,8 +143,10 @@ class Tracker:
                     f"The cameras look swapped. Give them in the order {', '.join(self.camera_names)}."
                 )
             raise InputError(
-                f"The coil's edges in {self.camera_names[resemblance.argmin()]} are not where {self._model.folder} "
-                f"learned them, so this footage is from another rig. {_WAY_FORWARD} --any-rig tracks it as it is."
+                f"The coil's edges in {self.camera_names[resemblance.argmin()]} are not where "
+                f"{self._model.folder} "
+                "learned them, so this footage is from another rig. "
+                f"{_WAY_FORWARD} --any-rig tracks it as it is."
             )
 
 
@@ -158,7 +155,5 @@ def _unknown(flag: Flag) -> Tracked:
 
 
 def _blank(images: np.ndarray) -> np.ndarray:
-    small = [
-        cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images
-    ]
+    small = [cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images]
     return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4

@@ -17,9 +17,7 @@ _NECK_BELOW_CENTRE_MM = 50.0
 _LARGEST_REPLAY = 30.0  # mm or degrees: beyond this the head is inside the coil's wall
 
 
-def sample_motion(
-    motion: Motion, frames: int, rate_hz: float, rng: np.random.Generator
-) -> np.ndarray:
+def sample_motion(motion: Motion, frames: int, rate_hz: float, rng: np.random.Generator) -> np.ndarray:
     """(frame, 6) poses, about the seated position."""
     if motion.kind == "still":
         return np.zeros((frames, 6))
@@ -34,16 +32,12 @@ def sample_motion(
 def _noisy_sinusoids(motion: Motion, frames: int, rng: np.random.Generator) -> np.ndarray:
     slowest, fastest = sorted(motion.cycles_per_frame)
     knots = rng.uniform(slowest, fastest, (frames // _FRAMES_PER_FREQUENCY + 2, 6))
-    frequency = PchipInterpolator(range(len(knots)), knots)(
-        np.arange(frames) / _FRAMES_PER_FREQUENCY
-    )
+    frequency = PchipInterpolator(range(len(knots)), knots)(np.arange(frames) / _FRAMES_PER_FREQUENCY)
     cycles = rng.uniform(size=6) + frequency.cumsum(0)
     return np.sin(2 * np.pi * cycles) + rng.normal(0, motion.jitter, (frames, 6))
 
 
-def _drift_and_nods(
-    motion: Motion, frames: int, rate_hz: float, rng: np.random.Generator
-) -> np.ndarray:
+def _drift_and_nods(motion: Motion, frames: int, rate_hz: float, rng: np.random.Generator) -> np.ndarray:
     step = motion.drift_per_min / np.sqrt(60 * rate_hz)
     poses = gaussian_filter1d(rng.normal(0, step, (frames, 6)).cumsum(0), rate_hz / 2, axis=0)
     time_s = np.arange(frames) / rate_hz
@@ -67,13 +61,9 @@ def replay(motion: Motion, frames: int) -> np.ndarray:
         rows = from_parameters(read_parameters(motion.file, tool), tool, tool_frame(tool, None))
     rows = relative_pose(rows, rows[0])
     if not np.abs(rows).max() <= _LARGEST_REPLAY:
-        raise InputError(
-            f"{motion.file} has gaps, or moves by over {_LARGEST_REPLAY:g} mm or degrees."
-        )
+        raise InputError(f"{motion.file} has gaps, or moves by over {_LARGEST_REPLAY:g} mm or degrees.")
     if frames > (available := len(rows) * motion.frames_per_row):
-        raise InputError(
-            f"{motion.file} lasts {available} frames. Set frames={available} or fewer."
-        )
+        raise InputError(f"{motion.file} lasts {available} frames. Set frames={available} or fewer.")
     return rows[np.arange(frames) // motion.frames_per_row]
 
 
@@ -83,12 +73,7 @@ def sample_actions(face: Face, frames: int, rate_hz: float, rng: np.random.Gener
     weights = np.zeros((frames, len(ACTIONS)))
     events = [  # rate, the actions to choose from, their peaks, how long they last in seconds
         (face.blinks_per_min, ["blink"], (1, 1), (0.2, 0.4)),
-        (
-            face.brows_per_min,
-            ["brow_raise", "frown"],
-            (0.3 * face.strength, face.strength),
-            (0.6, 2),
-        ),
+        (face.brows_per_min, ["brow_raise", "frown"], (0.3 * face.strength, face.strength), (0.6, 2)),
         (face.mouth_per_min, ["smile"], (0.1 * face.strength, 0.5 * face.strength), (0.6, 2)),
         (face.mouth_per_min / 2, ["jaw_open"], (0, 0.25 * face.strength), (0.6, 2)),
         (face.glances_per_min, ["gaze_side", "gaze_up"], (-1, 1), (0.5, 2)),

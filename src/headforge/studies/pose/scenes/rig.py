@@ -109,9 +109,7 @@ def _stations(start_mm: float, stop_mm: float, step_mm: float) -> np.ndarray:
     return np.linspace(start_mm, stop_mm, 2 + int((stop_mm - start_mm) / step_mm))[:, None]
 
 
-def _tube(
-    x: np.ndarray, y: np.ndarray, z: np.ndarray, albedo: float, *, closed: bool = False
-) -> Mesh:
+def _tube(x: np.ndarray, y: np.ndarray, z: np.ndarray, albedo: float, *, closed: bool = False) -> Mesh:
     grid = np.stack(np.broadcast_arrays(x, y, z), -1)
     triangles = grid_triangles(*grid.shape[:2], close_rows=closed)
     return Mesh.plain(grid.reshape(-1, 3), triangles, albedo, _COIL_ROUGHNESS)
@@ -120,9 +118,7 @@ def _tube(
 def _rung(coil: Coil, radius_mm: float, azimuth: float) -> Mesh:
     across, outward = _rounded_section(coil.rung_width_mm, coil.thickness_mm)
     turned = (across + 1j * (radius_mm + outward)) * np.exp(-1j * azimuth)
-    step_mm = (
-        _FACET_MM if np.cos(azimuth) > -0.1 else 5 * _FACET_MM
-    )  # the head hides the lower ones
+    step_mm = _FACET_MM if np.cos(azimuth) > -0.1 else 5 * _FACET_MM  # the head hides the lower ones
     return _tube(turned.real, turned.imag, _stations(*coil.ends_mm, step_mm), coil.albedo)
 
 

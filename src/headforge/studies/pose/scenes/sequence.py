@@ -44,9 +44,7 @@ class Sequence:
 
     def poses(self) -> np.ndarray:
         recipe = self.recipe
-        poses = sample_motion(
-            recipe.motion, recipe.frames, recipe.frame_rate_hz, self.rng("motion")
-        )
+        poses = sample_motion(recipe.motion, recipe.frames, recipe.frame_rate_hz, self.rng("motion"))
         return poses / self.gentleness()
 
     def gentleness(self) -> float:
@@ -58,10 +56,7 @@ class Sequence:
 
     def actions(self) -> np.ndarray:
         recipe, face = self.recipe, self.recipe.face
-        rates = {
-            name: self.liveliness() * getattr(face, name)
-            for name in ("brows_per_min", "mouth_per_min")
-        }
+        rates = {name: self.liveliness() * getattr(face, name) for name in ("brows_per_min", "mouth_per_min")}
         return sample_actions(
             face.model_copy(update=rates), recipe.frames, recipe.frame_rate_hz, self.rng("face")
         )
@@ -83,9 +78,7 @@ class Sequence:
         stated = {}
         for name, camera in self.cameras().items():
             fx, fy = np.multiply(camera.focal_px, 1 + error.focal * _deviates(rng, 1)).tolist()
-            stated[name] = replace(
-                _bumped(camera, error.shift_mm, error.turn_deg, rng), focal_px=(fx, fy)
-            )
+            stated[name] = replace(_bumped(camera, error.shift_mm, error.turn_deg, rng), focal_px=(fx, fy))
         return stated
 
     def scene(self) -> Scene:
@@ -99,9 +92,7 @@ class Sequence:
             replace(
                 light,
                 position_mm=tuple(light.position_mm + variation.light_shift_mm * _deviates(rng, 3)),
-                intensity=exposure
-                * light.intensity
-                * np.exp(variation.light_gain * _deviates(rng, 1)[0]),
+                intensity=exposure * light.intensity * np.exp(variation.light_gain * _deviates(rng, 1)[0]),
             )
             for light in rig.build_lights()
         )

@@ -5,13 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from headforge.assets.catalogue import (
-    Subject,
-    embedded_subject,
-    find_scans,
-    matches,
-    require_metadata,
-)
+from headforge.assets.catalogue import Subject, embedded_subject, find_scans, matches, require_metadata
 from headforge.assets.headspace import find_headspace
 from headforge.assets.manifest import locate, read_manifest
 from headforge.errors import InputError
@@ -30,17 +24,13 @@ def choose_subjects(recipe: Recipe) -> list[Subject]:
     subjects: list[Subject]
     if recipe.heads == "embedded":
         require_metadata([embedded_subject(recipe.seed, 0)], recipe.select)
-        people = (
-            embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * count)
-        )
+        people = (embedded_subject(recipe.seed, index) for index in range(_TRIES_PER_PERSON * count))
         subjects = list(islice(filter(is_wanted, people), count))
     else:
         scans = _scans(recipe)
         require_metadata(scans, recipe.select)
         # A folder's order may follow age or date, and the last heads are the ones held out.
-        shuffled = (
-            scans[index] for index in np.random.default_rng(recipe.seed).permutation(len(scans))
-        )
+        shuffled = (scans[index] for index in np.random.default_rng(recipe.seed).permutation(len(scans)))
         subjects = list(islice(filter(is_wanted, shuffled), count))
     if len(subjects) < (count if recipe.subjects else 1):
         raise InputError(

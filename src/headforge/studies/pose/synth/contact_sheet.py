@@ -34,9 +34,7 @@ def survey_scans(subjects: list[Subject]) -> dict[str, Portrait]:
     if not subjects:
         return {}
     parallel = Parallel(-1 if len(subjects) > 3 else 1, return_as="generator")
-    results = progress(
-        parallel(map(delayed(_portrait_or_fault), subjects)), "Checking heads", len(subjects)
-    )
+    results = progress(parallel(map(delayed(_portrait_or_fault), subjects)), "Checking heads", len(subjects))
     named = dict(zip([subject.name for subject in subjects], results, strict=True))
     if faults := {name: result for name, result in named.items() if isinstance(result, str)}:
         others = (
@@ -60,13 +58,10 @@ def portray(subject: Subject) -> Portrait:
     head = head.moved(rigid_matrix(np.eye(3), [0, 100, -20] - find_nose_tip_mm(head)))
     focal_px, middle_px = _DISTANCE_MM / _MM_PER_PX, (_SIDE_PX - 1) / 2
     lens = Camera(
-        size_px=(_SIDE_PX, _SIDE_PX),
-        focal_px=(focal_px, focal_px),
-        centre_px=(middle_px, middle_px),
+        size_px=(_SIDE_PX, _SIDE_PX), focal_px=(focal_px, focal_px), centre_px=(middle_px, middle_px)
     )
     cameras = [
-        lens.placed(rigid_matrix(np.array(axes), np.array([0, 0, _DISTANCE_MM])))
-        for axes in (_FRONT, _SIDE)
+        lens.placed(rigid_matrix(np.array(axes), np.array([0, 0, _DISTANCE_MM]))) for axes in (_FRONT, _SIDE)
     ]
     views = []
     for camera in cameras:
@@ -85,12 +80,6 @@ def write_contact_sheets(portraits: dict[str, Portrait], folder: Path) -> None:
     tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % per_row)
     for number, first in enumerate(range(0, len(tiles), _PER_SHEET)):
         page = tiles[first : first + _PER_SHEET]
-        sheet = np.vstack(
-            [np.hstack(page[at : at + per_row]) for at in range(0, len(page), per_row)]
-        )
-        write_atomically(
-            folder / f"contact-sheet-{number:03d}.png", cv2.imencode(".png", sheet)[1].tobytes()
-        )
-    log.info(
-        "Check that every head is upright and faces forward: %s", folder / "contact-sheet-000.png"
-    )
+        sheet = np.vstack([np.hstack(page[at : at + per_row]) for at in range(0, len(page), per_row)])
+        write_atomically(folder / f"contact-sheet-{number:03d}.png", cv2.imencode(".png", sheet)[1].tobytes())
+    log.info("Check that every head is upright and faces forward: %s", folder / "contact-sheet-000.png")

@@ -18,11 +18,7 @@ def export_dataset(dataset: Dataset, folder: Path) -> None:
     groups, source = dataset.description.groups, dataset.description.key
     claim_export(folder, folder / groups[0].name / "sequence.json", source)
     for group in progress(groups, "Exporting sequences", len(groups)):
-        clip, cameras, home = (
-            Clip(dataset, group, group.span),
-            cameras_of(group),
-            folder / group.name,
-        )
+        clip, cameras, home = (Clip(dataset, group, group.span), cameras_of(group), folder / group.name)
         about = {"source": source, "subject": group.subject, "metadata": group.metadata}
         write_json(home / "sequence.json", about)
         for name in cameras:
@@ -32,15 +28,11 @@ def export_dataset(dataset: Dataset, folder: Path) -> None:
         ):
             pass
         if (known := group.setup["calibrated"]) != "nothing":
-            write_calibration(
-                home / "calibration.yml", list(cameras.values()), placed=known == "all"
-            )
+            write_calibration(home / "calibration.yml", list(cameras.values()), placed=known == "all")
         write_poses(home / "poses.csv", clip.poses())
 
 
 def _write_frame(clip: Clip, folders: list[Path], frame: int) -> None:
     index = clip.span[0] + frame
-    for folder, image in zip(
-        folders, clip.dataset.read("images", index, index + 1)[0], strict=True
-    ):
+    for folder, image in zip(folders, clip.dataset.read("images", index, index + 1)[0], strict=True):
         (folder / f"{frame:06d}.png").write_bytes(cv2.imencode(".png", image)[1].tobytes())

@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 
 from headforge import __version__
-from headforge.datasets.description import (
-    Description,
-    Group,
-    Stage,
-    claim_folder,
-    require_own_folder,
-)
+from headforge.datasets.description import Description, Group, Stage, claim_folder, require_own_folder
 from headforge.datasets.shards import shard_fault, write_shard
 from headforge.datasets.splits import split_groups
 from headforge.errors import InputError
@@ -54,15 +48,7 @@ def import_footage(
     )
     folder, recordings = Path(output), find_recordings(list(map(Path, sources)), options)
     setups, keys = [one.setup() for one in recordings], [one.key() for one in recordings]
-    if (
-        len(
-            {
-                tuple(tuple(camera["size_px"]) for camera in setup["cameras"].values())
-                for setup in setups
-            }
-        )
-        > 1
-    ):
+    if len({tuple(tuple(camera["size_px"]) for camera in setup["cameras"].values()) for setup in setups}) > 1:
         raise InputError(
             "The sequences differ in their cameras' number or size. Import each rig's by itself."
         )
@@ -73,15 +59,12 @@ def import_footage(
     for recording, setup in zip(recordings, setups, strict=True):
         start = sum(sizes)
         frames = progress(
-            recording.labelled_frames(),
-            f"Reading {recording.name}",
-            recording.footage.expected_frames,
+            recording.labelled_frames(), f"Reading {recording.name}", recording.footage.expected_frames
         )
         while block := list(islice(frames, SHARD_FRAMES)):
             if shard_fault(path := stage.shard_path(folder, len(sizes))):
                 write_shard(
-                    path,
-                    dict(zip(stage.fields, map(np.array, zip(*block, strict=True)), strict=True)),
+                    path, dict(zip(stage.fields, map(np.array, zip(*block, strict=True)), strict=True))
                 )
             sizes.append(len(block))
         span = (start, sum(sizes))

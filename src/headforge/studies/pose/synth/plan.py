@@ -23,13 +23,7 @@ from headforge.studies.pose.synth.contact_sheet import survey_scans, write_conta
 from headforge.studies.pose.synth.render import Take, Task, render_frames
 from headforge.studies.pose.synth.sensor import sense_frames
 
-_RENDER_CODE = (
-    "assets",
-    "geometry",
-    "physics/render",
-    "studies/pose/scenes",
-    "studies/pose/synth/render.py",
-)
+_RENDER_CODE = ("assets", "geometry", "physics/render", "studies/pose/scenes", "studies/pose/synth/render.py")
 _RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation"}
 # A scan's other metadata may be private, and a dataset may be shared.
 _REPORTED = ("sex", "age_years", "skin_tone")
@@ -49,26 +43,15 @@ def plan_dataset(recipe: Recipe) -> Plan:
 
     groups = [_group(sequence, scans) for sequence in sequences]
     splits = split_groups(groups, seed=recipe.seed, **dict(recipe.split))
-    tested = {start // recipe.frames for start, _ in splits.spans["test"]} or range(
-        recipe.sequences
-    )
+    tested = {start // recipe.frames for start, _ in splits.spans["test"]} or range(recipe.sequences)
     sequences = [replace(sequence, is_tested=sequence.index in tested) for sequence in sequences]
 
     render_key = content_key(
-        [
-            inputs,
-            [(keys[one.subject.name], one.gentleness(), one.liveliness()) for one in sequences],
-        ]
+        [inputs, [(keys[one.subject.name], one.gentleness(), one.liveliness()) for one in sequences]]
     )
-    sensor_inputs = [
-        recipe.model_dump(include=_SENSOR_KEYS),
-        source_key("studies/pose/synth/sensor.py"),
-    ]
+    sensor_inputs = [recipe.model_dump(include=_SENSOR_KEYS), source_key("studies/pose/synth/sensor.py")]
     tasks = [
-        Task(
-            Take(f"{render_key}-{sequence.index}", sequence),
-            range(recipe.frames)[first:][:SHARD_FRAMES],
-        )
+        Task(Take(f"{render_key}-{sequence.index}", sequence), range(recipe.frames)[first:][:SHARD_FRAMES])
         for sequence in sequences
         for first in range(0, recipe.frames, SHARD_FRAMES)
     ]
@@ -78,29 +61,20 @@ def plan_dataset(recipe: Recipe) -> Plan:
         provenance=_provenance(recipe, inputs["blender"], keys),
         stages=[
             Stage(name="render", key=render_key, fields={"clean_images": PICTURES, "pose": POSES}),
-            Stage(
-                name="sensor",
-                key=content_key([render_key, sensor_inputs]),
-                fields={"images": PICTURES},
-            ),
+            Stage(name="sensor", key=content_key([render_key, sensor_inputs]), fields={"images": PICTURES}),
         ],
         shard_sizes=[len(task.frames) for task in tasks],
         groups=groups,
         splits=splits,
     )
     preview = partial(write_contact_sheets, scans) if scans else None
-    return Plan(
-        description=description, makers=[render_frames, sense_frames], tasks=tasks, preview=preview
-    )
+    return Plan(description=description, makers=[render_frames, sense_frames], tasks=tasks, preview=preview)
 
 
 def _render_inputs(recipe: Recipe) -> dict[str, Any]:
     inputs = recipe.model_dump(mode="json", include=_RENDER_KEYS)
     inputs["motion"] = recipe.motion.model_dump(exclude={"file"})
-    inputs["motion_file"] = recipe.motion.file and [
-        recipe.motion.file.name,
-        file_sha256(recipe.motion.file),
-    ]
+    inputs["motion_file"] = recipe.motion.file and [recipe.motion.file.name, file_sha256(recipe.motion.file)]
     inputs["code"] = [source_key(*_RENDER_CODE), read_manifest()["embedded"].sha256]
     inputs["blender"] = None
     if recipe.renderer == "cycles":
@@ -118,15 +92,12 @@ def _group(sequence: Sequence, scans: dict[str, Any]) -> Group:
         name=f"sequence-{sequence.index:05d}",
         span=(first, first + sequence.recipe.frames),
         subject=subject.name,
-        metadata=measured
-        | {key: value for key, value in subject.metadata.items() if key in _REPORTED},
+        metadata=measured | {key: value for key, value in subject.metadata.items() if key in _REPORTED},
         setup=describe_cameras(sequence.calibration(), "all"),
     )
 
 
-def _provenance(
-    recipe: Recipe, blender: str | None, subject_keys: dict[str, str]
-) -> dict[str, Any]:
+def _provenance(recipe: Recipe, blender: str | None, subject_keys: dict[str, str]) -> dict[str, Any]:
     asset = read_manifest().get(recipe.heads)
     return {
         "headforge": __version__,

@@ -83,13 +83,9 @@ class Recording:
             poses = interpolate_poses(
                 times_s,
                 poses,
-                clock.all_times_s(2 * self.footage.expected_frames + _SPARE_FRAMES)
-                + self.clock_offset_s,
+                clock.all_times_s(2 * self.footage.expected_frames + _SPARE_FRAMES) + self.clock_offset_s,
             )
-        to_grey, size_px = (
-            [GreyBytes() for _ in self.cameras],
-            working_size_px(self.footage.sizes_px()[0]),
-        )
+        to_grey, size_px = ([GreyBytes() for _ in self.cameras], working_size_px(self.footage.sizes_px()[0]))
         first, frames, kept = None, 0, 0
         for frames, pictures in enumerate(self.footage, 1):
             if (
@@ -107,12 +103,11 @@ class Recording:
         clock.require_count(frames)
         if times_s is None and frames != len(poses):
             raise InputError(
-                f"{self.poses} has {len(poses)} rows for {frames} frames. If it has its own rate, give --poses-rate or a time column."
+                f"{self.poses} has {len(poses)} rows for {frames} frames. If it has its own rate, "
+                "give --poses-rate or a time column."
             )
         if kept < 2:
-            raise InputError(
-                f"{self.poses} covers under two frames. Check --clock-offset and the rates."
-            )
+            raise InputError(f"{self.poses} covers under two frames. Check --clock-offset and the rates.")
         if kept < frames:
             log.warning(
                 "%s: %d of %d frames are dropped or have no pose, and are left out",
@@ -153,9 +148,7 @@ class Recording:
 def _guessed_camera(width: int, height: int) -> Camera:
     focal_px = _GUESSED_FOCAL_WIDTHS * width
     return Camera(
-        size_px=(width, height),
-        focal_px=(focal_px, focal_px),
-        centre_px=((width - 1) / 2, (height - 1) / 2),
+        size_px=(width, height), focal_px=(focal_px, focal_px), centre_px=((width - 1) / 2, (height - 1) / 2)
     )
 
 
@@ -164,10 +157,7 @@ def find_recordings(sources: Sequence[Path], options: Recording) -> list[Recordi
     tables = [
         table
         for source in sources
-        for table in [
-            *source.glob("poses.csv"),
-            *sorted(source.glob("*/poses.csv"), key=natural_order),
-        ]
+        for table in [*source.glob("poses.csv"), *sorted(source.glob("*/poses.csv"), key=natural_order)]
     ]
     if not tables:
         return [replace(options, cameras=sources)]
@@ -175,17 +165,12 @@ def find_recordings(sources: Sequence[Path], options: Recording) -> list[Recordi
         raise InputError(
             f"--poses is one file, but there are {len(tables)} sequences. Put a poses.csv in each."
         )
-    return [
-        _in_folder(table.parent, f"sequence-{index:05d}", options)
-        for index, table in enumerate(tables)
-    ]
+    return [_in_folder(table.parent, f"sequence-{index:05d}", options) for index, table in enumerate(tables)]
 
 
 def _in_folder(folder: Path, name: str, options: Recording) -> Recording:
     entries = sorted(folder.glob("[!.]*"), key=natural_order)
-    cameras = [e for e in entries if e.is_dir()] or [
-        e for e in entries if e.suffix.lower() in VIDEO_SUFFIXES
-    ]
+    cameras = [e for e in entries if e.is_dir()] or [e for e in entries if e.suffix.lower() in VIDEO_SUFFIXES]
     if not cameras:
         raise InputError(f"{folder} has a poses.csv but no folder or video for any camera.")
     calibration, notes = folder / "calibration.yml", folder / "sequence.json"

@@ -57,7 +57,5 @@ def render_frames(task: Task, _: Fields, threads: int) -> Fields:
         clean = np.array([stage.rasteriser.render(shot) for shot in shots])
     else:
         quality = {"samples": recipe.cycles_samples, "bounces": recipe.cycles_bounces}
-        clean = render_cycles(
-            stage.scene, shots, device=recipe.cycles_device, threads=threads, **quality
-        )
+        clean = render_cycles(stage.scene, shots, device=recipe.cycles_device, threads=threads, **quality)
     return {"clean_images": clean, "pose": relative_pose(stage.poses[task.frames], stage.poses[0])}

@@ -85,14 +85,8 @@ class Aligner:
         self.rays, self._relief = cast_rays(view.cameras, skin_cells(view.mask), view.depth_mm)
         cells = self.rays.cells
         self._scouts = self.rays.subset((cells[:, 1] % 4 == 1) & (cells[:, 2] % 3 == 1))
-        corners = np.array(
-            [cells[cells[:, 0] == camera].min(0) for camera in range(len(view.cameras))]
-        )
-        on_grid = cells - corners[cells[:, 0]] * [
-            0,
-            1,
-            1,
-        ]  # the network is spared the empty margins
+        corners = np.array([cells[cells[:, 0] == camera].min(0) for camera in range(len(view.cameras))])
+        on_grid = cells - corners[cells[:, 0]] * [0, 1, 1]  # the network is spared the empty margins
         self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
         key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
@@ -109,10 +103,7 @@ class Aligner:
     def align(self, frame: Texture) -> Alignment:
         judged = self._locate(frame, self._motion, NEAR_REACH)
         if judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement:  # a jerk, or a cover
-            attempts = [
-                judged,
-                *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4))),
-            ]
+            attempts = [judged, *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4)))]
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
         seeing = judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement
         reshape = self._relief.is_too_rough_for(_mean_square(judged.flow_px))
@@ -136,9 +127,7 @@ class Aligner:
             self._key.average_in(evidence.warped)
             self._learn_relief(frame, evidence, trust)
         variance = _sandwich_variance(evidence, weights, normal_matrix)
-        return Alignment(
-            estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features
-        )
+        return Alignment(estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features)
 
     def _learn_relief(self, frame: Texture, now: Evidence, trust: np.ndarray) -> None:
         """From the parallax since a recent frame.
@@ -168,17 +157,13 @@ class Aligner:
             self._key.coarse, frame.coarse, self._scouts.cells, flow_px, reach
         )
         misses_px = found_px - flow_px
-        weights = fit_pose_robustly(
-            slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX
-        )
+        weights = fit_pose_robustly(slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX)
         flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
         reshape = self._relief.is_too_rough_for(flow_px2)
         matches = _Matches(
             estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(weights), 3)), misses_px]
         )
-        estimate, _ = self._step(
-            self._scouts, matches, weights / _MATCH_ERROR_PX**2, reshape=reshape
-        )
+        estimate, _ = self._step(self._scouts, matches, weights / _MATCH_ERROR_PX**2, reshape=reshape)
         for _ in range(1 + reshape):
             evidence = self._measure(frame, estimate)
             estimate, _ = self._step(self.rays, evidence, evidence.weights, reshape=reshape)
@@ -189,20 +174,13 @@ class Aligner:
         warped = self._key.warp(frame, flow_px)
         sums = self._key.compare(warped)
         noise, agreement = noise_variance(sums), mean_correlation(sums, self.rays.cells)
-        return Evidence(
-            estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement
-        )
+        return Evidence(estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement)
 
     def _features(self, frame: Texture, evidence: Evidence) -> np.ndarray:
         unmoved = self._key.compare_unmoved(frame)
         features = np.zeros((*self._grid_shape, len(FEATURES)), np.float32)
         features[self.grid_index] = cell_features(
-            evidence.sums,
-            unmoved,
-            evidence.noise,
-            evidence.weights,
-            evidence.flow_px,
-            self._key.shading,
+            evidence.sums, unmoved, evidence.noise, evidence.weights, evidence.flow_px, self._key.shading
         )
         return features
 
@@ -219,9 +197,7 @@ class Aligner:
             vector[shape] += belief.information @ (belief.mean - relief)
         else:
             matrix, vector = pose_normal_equations(seen.slopes, seen.sums, weights)
-        matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS] += np.eye(
-            POSE_UNKNOWNS
-        )  # holds still if nothing is seen
+        matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS] += np.eye(POSE_UNKNOWNS)  # holds still if nothing is seen
         step = dposv(matrix.T, vector, lower=True)[1]
         moved = pose_to_matrix(step[:POSE_UNKNOWNS]) @ motion
         return _Estimate(moved, relief + step[shape] if reshape else relief), matrix
@@ -231,19 +207,13 @@ def skin_cells(mask: np.ndarray) -> np.ndarray:
     """(cell, 3): the camera, row and column of each cell that is at least half skin."""
     cameras, height, width = mask.shape
     rows, columns = height // CELL_PX, width // CELL_PX
-    blocks = mask[:, : rows * CELL_PX, : columns * CELL_PX].reshape(
-        cameras, rows, CELL_PX, columns, CELL_PX
-    )
+    blocks = mask[:, : rows * CELL_PX, : columns * CELL_PX].reshape(cameras, rows, CELL_PX, columns, CELL_PX)
     return np.ascontiguousarray(np.argwhere(blocks.mean((2, 4)) >= 0.5))
 
 
-def _sandwich_variance(
-    evidence: Evidence, weights: np.ndarray, normal_matrix: np.ndarray
-) -> np.ndarray:
+def _sandwich_variance(evidence: Evidence, weights: np.ndarray, normal_matrix: np.ndarray) -> np.ndarray:
     """A⁻¹(Σ ssᵀ)A⁻¹, from how hard each cell pulls: it grows when cells disagree."""
-    pulls = np.einsum(
-        "nai,na->ni", evidence.slopes[..., :POSE_UNKNOWNS], evidence.sums[:, [GX_R, GY_R]]
-    )
+    pulls = np.einsum("nai,na->ni", evidence.slopes[..., :POSE_UNKNOWNS], evidence.sums[:, [GX_R, GY_R]])
     pulls *= weights[:, None]
     inverse = np.linalg.inv(normal_matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS])
     return np.diag(inverse @ (pulls.T @ pulls) @ inverse) + 1e-10

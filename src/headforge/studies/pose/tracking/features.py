@@ -38,9 +38,7 @@ def mean_correlation(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Over each camera's cells. One that is out of sight counts as zero."""
     totals, counts = np.zeros(cells[-1, 0] + 1), np.zeros(cells[-1, 0] + 1)
     for cell in range(len(sums)):
-        totals[cells[cell, 0]] += (sums[cell, ENERGY] - sums[cell, RESIDUAL]) / (
-            sums[cell, ENERGY] + 1e-9
-        )
+        totals[cells[cell, 0]] += (sums[cell, ENERGY] - sums[cell, RESIDUAL]) / (sums[cell, ENERGY] + 1e-9)
         counts[cells[cell, 0]] += 1
     return totals / counts
 

@@ -60,23 +60,15 @@ class Relief:
         pose, shape = slice(POSE_UNKNOWNS), slice(POSE_UNKNOWNS, None)
         coupling = normal_matrix[pose, shape]
         explained = coupling.T @ np.linalg.solve(normal_matrix[pose, pose], coupling)
-        return type(self)(
-            mean, normal_matrix[shape, shape] - explained, self.flow_seen_px2 + flow_px2
-        )
+        return type(self)(mean, normal_matrix[shape, shape] - explained, self.flow_seen_px2 + flow_px2)
 
 
-def cast_rays(
-    cameras: list[Camera], cells: np.ndarray, depth_mm: np.ndarray
-) -> tuple[Rays, Relief]:
+def cast_rays(cameras: list[Camera], cells: np.ndarray, depth_mm: np.ndarray) -> tuple[Rays, Relief]:
     """The rays through `cells` of undistorted pictures, and the belief before any motion is seen."""
     camera_of = cells[:, 0]
     centres_px = cells[:, :0:-1] * CELL_PX + (CELL_PX - 1) / 2
-    unproject = np.array(
-        [camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras]
-    )
-    directions = np.einsum(
-        "nij,nj->ni", unproject[camera_of], np.c_[centres_px, np.ones(len(cells))]
-    )
+    unproject = np.array([camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras])
+    directions = np.einsum("nij,nj->ni", unproject[camera_of], np.c_[centres_px, np.ones(len(cells))])
 
     corners = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]])
     on_grid = cells / [1, _NODE_STEP_CELLS, _NODE_STEP_CELLS]
@@ -91,24 +83,18 @@ def cast_rays(
         nodes.reshape(-1, 4),
         (1 - np.abs(around - on_grid[:, None])).prod(2),
     )
-    blocks = [
-        _prior_information(places[places[:, 0] == index, 1:]) for index in np.unique(camera_of)
-    ]
+    blocks = [_prior_information(places[places[:, 0] == index, 1:]) for index in np.unique(camera_of)]
     return rays, Relief(np.zeros(len(places)), block_diag(*blocks))
 
 
 def _prior_information(nodes: np.ndarray) -> np.ndarray:
     apart = _NODE_STEP_CELLS * cdist(nodes, nodes)
-    covariance = sum(
-        sd**2 * (1 + apart / length) * np.exp(-apart / length) for sd, length in _RELIEF_PRIOR
-    )
+    covariance = sum(sd**2 * (1 + apart / length) * np.exp(-apart / length) for sd, length in _RELIEF_PRIOR)
     return np.linalg.inv(covariance)
 
 
 @kernel
-def predict_flow(
-    rays: Rays, motion: np.ndarray, relief: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def predict_flow(rays: Rays, motion: np.ndarray, relief: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's flow in pixels, and its (2, 7) derivatives: by a further small pose, and by relief."""
     cells, centres_px, origins_mm, projections, reaches_mm, nodes, node_shares = rays
     flow_px, slopes = np.empty((len(cells), 2)), np.empty((len(cells), 2, POSE_UNKNOWNS + 1))
@@ -144,19 +130,14 @@ def normal_equations(
     for cell in range(len(weights)):
         for i in range(10):
             share = 1.0 if i < POSE_UNKNOWNS else rays.node_shares[cell, i - POSE_UNKNOWNS]
-            by_x[i], by_y[i] = (
-                share * slopes[cell, 0, min(i, 6)],
-                share * slopes[cell, 1, min(i, 6)],
-            )
+            by_x[i], by_y[i] = (share * slopes[cell, 0, min(i, 6)], share * slopes[cell, 1, min(i, 6)])
         for corner in range(4):
             places[POSE_UNKNOWNS + corner] = POSE_UNKNOWNS + rays.nodes[cell, corner]
         for i in range(10):
             pulled_x, pulled_y, pull = _pull(evidence, cell, weights[cell], by_x[i], by_y[i])
             vector[places[i]] += pull
             for j in range(10):
-                matrix[np.uint64(places[i]), np.uint64(places[j])] += (
-                    pulled_x * by_x[j] + pulled_y * by_y[j]
-                )
+                matrix[np.uint64(places[i]), np.uint64(places[j])] += pulled_x * by_x[j] + pulled_y * by_y[j]
     return matrix, vector
 
 
@@ -178,9 +159,7 @@ def pose_normal_equations(
 
 
 @kernel
-def _pull(
-    evidence: np.ndarray, cell: int, weight: float, x: float, y: float
-) -> tuple[float, float, float]:
+def _pull(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) -> tuple[float, float, float]:
     """w·H·s and w·b·s, for one unknown's flow s = (x, y)."""
     return (
         weight * (evidence[cell, 0] * x + evidence[cell, 1] * y),

@@ -22,14 +22,10 @@ class Keyframe:
         self._pixels = np.ravel_multi_index(
             (camera, row * CELL_PX + down, column * CELL_PX + across), self._shape
         )
-        self.shading = texture.shading[
-            tuple((cells * [1, CELL_PX // 2, CELL_PX // 2] + [0, 2, 2]).T)
-        ]
+        self.shading = texture.shading[tuple((cells * [1, CELL_PX // 2, CELL_PX // 2] + [0, 2, 2]).T)]
         self._neighbours = _neighbours(cells)
         self._in_place = self._cut(texture.fine)
-        self._levels = self.warp(
-            texture, np.zeros((len(cells), 2))
-        )  # blurred as the frames will be
+        self._levels = self.warp(texture, np.zeros((len(cells), 2)))  # blurred as the frames will be
         self._mean, self._averaged = self._levels.copy(), 1
         self._gradient = self._differentiate()
 
@@ -41,9 +37,7 @@ class Keyframe:
 
     def compare(self, warped: np.ndarray, against: np.ndarray | None = None) -> np.ndarray:
         """The sums of `warped` against the keyframe, or `against` another warped frame."""
-        return matching.compare(
-            self._levels if against is None else against, self._gradient, warped
-        )
+        return matching.compare(self._levels if against is None else against, self._gradient, warped)
 
     def compare_unmoved(self, frame: Texture) -> np.ndarray:
         return self.compare(self._cut(frame.fine), self._in_place)

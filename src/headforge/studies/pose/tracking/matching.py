@@ -62,9 +62,7 @@ def _peak_offset(scores: np.ndarray, best: int, step: int) -> float:
 
 
 @kernel
-def warp(
-    frame: np.ndarray, cells: np.ndarray, neighbours: np.ndarray, flow_px: np.ndarray
-) -> np.ndarray:
+def warp(frame: np.ndarray, cells: np.ndarray, neighbours: np.ndarray, flow_px: np.ndarray) -> np.ndarray:
     """(cell, pixel): the frame where each pixel of the keyframe has gone. NaN marks what is not seen.
 
     Skin slopes away from the camera, so a cell also stretches, as its `neighbours`' flows tell.
@@ -107,13 +105,7 @@ def _spline(before: f32, here: f32, after: f32, offset: f32) -> f32:
 
 @kernel
 def _copy_square(
-    pictures: np.ndarray,
-    camera: int,
-    top: int,
-    left: int,
-    side: int,
-    flat: np.ndarray,
-    outside: f32,
+    pictures: np.ndarray, camera: int, top: int, left: int, side: int, flat: np.ndarray, outside: f32
 ) -> None:
     _, height, width = pictures.shape
     if top < 0 or left < 0 or top + side > height or left + side > width:

@@ -31,16 +31,12 @@ class TextureFilter:
 
     def undistort(self, images: np.ndarray) -> list[np.ndarray]:
         return [
-            image
-            if maps is None
-            else cv2.remap(image, *maps, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
+            image if maps is None else cv2.remap(image, *maps, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
             for image, maps in zip(images.astype(np.float32), self._undistortions, strict=True)
         ]
 
     def __call__(self, images: np.ndarray) -> Texture:
-        layers = [
-            self._filter(image, camera) for camera, image in enumerate(self.undistort(images))
-        ]
+        layers = [self._filter(image, camera) for camera, image in enumerate(self.undistort(images))]
         return Texture(*map(np.array, zip(*layers, strict=True)))
 
     def _filter(self, image: np.ndarray, camera: int) -> tuple[np.ndarray, ...]:
@@ -52,11 +48,7 @@ class TextureFilter:
         fine = _blur(image, _FINE_BLUR_PX) - cv2.resize(shading, image.shape[::-1])
         coarse = (_blur(half, _COARSE_BLUR_PX) - shading) * half_mask
         coarse /= np.sqrt(cv2.blur(coarse * coarse, (_CONTRAST_WINDOW_PX,) * 2) + 0.1)
-        return (
-            cv2.multiply(fine, self._mask[camera], scale=gain),
-            coarse,
-            shading * gain / _MEAN_LEVEL,
-        )
+        return (cv2.multiply(fine, self._mask[camera], scale=gain), coarse, shading * gain / _MEAN_LEVEL)
 
 
 def fixed_edges(image: np.ndarray) -> np.ndarray:
@@ -69,19 +61,12 @@ def _blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
 
 
 def _halved(image: np.ndarray) -> np.ndarray:
-    return cv2.resize(
-        image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA
-    )
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
 
 
 def _undistortion(camera: Camera) -> tuple[np.ndarray, np.ndarray] | None:
     if not any(camera.distortion):
         return None
     return cv2.initUndistortRectifyMap(
-        camera.matrix,
-        np.array(camera.distortion),
-        None,
-        camera.matrix,
-        camera.size_px,
-        cv2.CV_32FC1,
+        camera.matrix, np.array(camera.distortion), None, camera.matrix, camera.size_px, cv2.CV_32FC1
     )

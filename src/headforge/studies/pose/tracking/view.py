@@ -28,9 +28,7 @@ class RigView:
     @classmethod
     def from_stored(cls, cameras: list[dict[str, Any]], arrays: dict[str, np.ndarray]) -> Self:
         own = {
-            name.removeprefix("view."): array
-            for name, array in arrays.items()
-            if name.startswith("view.")
+            name.removeprefix("view."): array for name, array in arrays.items() if name.startswith("view.")
         }
         return cls(cameras=[Camera.from_dict(camera) for camera in cameras], **own)
 

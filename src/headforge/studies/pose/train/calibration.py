@@ -9,9 +9,7 @@ from scipy.optimize import least_squares
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix, rigid_matrix, transform_points
 
-_WORTH_REPLACING = (
-    0.93  # a stated calibration stands unless ours leaves less than this of its misfit
-)
+_WORTH_REPLACING = 0.93  # a stated calibration stands unless ours leaves less than this of its misfit
 # What is not stated is held this loosely to its guess: mm, degrees, log focal length, k1.
 _LEEWAY = np.array([50, 50, 50, 20, 20, 20, 0.5, 0.3])
 
@@ -49,9 +47,7 @@ def triangulate(camera: Camera, matches: Matches) -> tuple[np.ndarray, np.ndarra
     return nearness, np.where(found[..., None], misses_px, np.nan), np.sqrt(leverage) * typical
 
 
-def calibrate(
-    stated: Camera, matches: list[Matches], known: str, *, placed: bool = False
-) -> Camera:
+def calibrate(stated: Camera, matches: list[Matches], known: str, *, placed: bool = False) -> Camera:
     """The camera that best explains `matches`. `known` is all, intrinsics or nothing.
 
     Unless all is known or the camera is roughly `placed`, its stated extrinsics are ignored.
@@ -70,9 +66,7 @@ def calibrate(
         return replace(camera, focal_px=(fx, fy), distortion=(k1, *start.distortion[1:]))
 
     def misfit(change: np.ndarray) -> np.ndarray:
-        misses_px = np.concatenate(
-            [triangulate(adjusted(change), clip)[1].ravel() for clip in matches]
-        )
+        misses_px = np.concatenate([triangulate(adjusted(change), clip)[1].ravel() for clip in matches])
         return np.concatenate(
             [misses_px[np.isfinite(misses_px)] / matches[0].error_px, change / _LEEWAY[:unknowns]]
         )
@@ -80,18 +74,10 @@ def calibrate(
     steps = 1e-3 * _LEEWAY[:unknowns]
 
     def slopes(change: np.ndarray) -> np.ndarray:
-        return (
-            np.array([misfit(change + nudge) for nudge in np.diag(steps)]) - misfit(change)
-        ).T / steps
+        return (np.array([misfit(change + nudge) for nudge in np.diag(steps)]) - misfit(change)).T / steps
 
     fit = least_squares(
-        misfit,
-        np.zeros(unknowns),
-        slopes,
-        loss="cauchy",
-        x_scale=_LEEWAY[:unknowns],
-        ftol=1e-4,
-        max_nfev=25,
+        misfit, np.zeros(unknowns), slopes, loss="cauchy", x_scale=_LEEWAY[:unknowns], ftol=1e-4, max_nfev=25
     )
     before, after = (np.median(np.abs(misfit(change))) for change in (np.zeros(unknowns), fit.x))
     return stated if known == "all" and after > _WORTH_REPLACING * before else adjusted(fit.x)

@@ -34,12 +34,6 @@ def train_flow_ridge(job: Job) -> Outcome:
     )
     strengths, directions = np.linalg.eigh(inputs.T @ inputs)
     projected = directions.T @ inputs.T @ steps
-    candidates = (
-        directions @ (projected / (strengths[:, None] + penalty)) for penalty in _PENALTIES
-    )
-    weights = min(
-        candidates, key=lambda candidate: np.square(held_inputs @ candidate - held_steps).sum()
-    )
-    return Outcome(
-        arrays={"weights": weights}, fitted=step_spread(held_inputs @ weights - held_steps)
-    )
+    candidates = (directions @ (projected / (strengths[:, None] + penalty)) for penalty in _PENALTIES)
+    weights = min(candidates, key=lambda candidate: np.square(held_inputs @ candidate - held_steps).sum())
+    return Outcome(arrays={"weights": weights}, fitted=step_spread(held_inputs @ weights - held_steps))

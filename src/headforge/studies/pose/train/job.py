@@ -31,21 +31,14 @@ class Job:
         return (
             sample_pieces(self.training, frames=PIECE_FRAMES, pairs=pairs, seed=seed),
             sample_pieces(
-                self.validation,
-                frames=PIECE_FRAMES,
-                pairs=int(_VALIDATION_SHARE * pairs),
-                seed=seed,
+                self.validation, frames=PIECE_FRAMES, pairs=int(_VALIDATION_SHARE * pairs), seed=seed
             ),
         )
 
-    def fit(
-        self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples
-    ) -> History:
+    def fit(self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples) -> History:
         if self.parent:
             load_weights(network, self.parent.arrays())
-        return fit(
-            network, loss, training, validation, self.recipe, folder=self.folder, device=self.device
-        )
+        return fit(network, loss, training, validation, self.recipe, folder=self.folder, device=self.device)
 
 
 @dataclass(frozen=True, kw_only=True)

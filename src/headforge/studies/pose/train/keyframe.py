@@ -48,9 +48,7 @@ def train_keyframe(job: Job) -> Outcome:
     view = survey_rig(job.training, stated, calibrated if one_rig else None)
 
     def aligner_for(clip: Clip, key_images: np.ndarray, network: TrustNet | None = None) -> Aligner:
-        own = view_for(
-            view, stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None
-        )
+        own = view_for(view, stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None)
         return Aligner(own, key_images, network.trust if network else None)
 
     training, validation = job.pieces()
@@ -65,9 +63,7 @@ def train_keyframe(job: Job) -> Outcome:
             f"{first.dataset.path}: the face cannot be followed. Look at `headforge export`'s pictures."
         )
     network = TrustNet(job.recipe.channels)
-    grid_index = [
-        torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index
-    ]
+    grid_index = [torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index]
     history = job.fit(network, partial(_pose_loss, grid_index), *samples)
     del samples
 
@@ -79,16 +75,10 @@ def train_keyframe(job: Job) -> Outcome:
         "stated_cameras": list(map(asdict, stated)),
         "intervals": fit_intervals(errors, cues).tolist(),
     }
-    return Outcome(
-        arrays=arrays | weights_of(network),
-        fitted=fitted,
-        history=history,
-    )
+    return Outcome(arrays=arrays | weights_of(network), fitted=fitted, history=history)
 
 
-def _judgements(
-    aligner_for: AlignerFor, clip: Clip, images: np.ndarray
-) -> Iterator[list[np.ndarray]]:
+def _judgements(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
     """What the network is shown under plain weights, and the step to the true pose from there."""
     aligner = aligner_for(clip, images[0])
     for frame, truth in zip(images[1:], pose_to_matrix(clip.poses()[1:]), strict=True):
@@ -119,20 +109,15 @@ def _pose_loss(
         by_x, by_y = slopes.unbind(2)
         xx, xy, yy, bx, by = sums[..., None].unbind(2)
         pulled = (
-            torch.stack([xx * by_x + xy * by_y, xy * by_x + yy * by_y], 2)
-            * trust.float()[..., None, None]
+            torch.stack([xx * by_x + xy * by_y, xy * by_x + yy * by_y], 2) * trust.float()[..., None, None]
         )
         matrix = pulled.flatten(1, 2).mT @ slopes.flatten(1, 2) + torch.eye(6, device=slopes.device)
-        step = torch.linalg.solve(
-            matrix, (trust.float()[..., None] * (bx * by_x + by * by_y)).sum(1)
-        )
+        step = torch.linalg.solve(matrix, (trust.float()[..., None] * (bx * by_x + by * by_y)).sum(1))
         miss = ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
         return miss + _DISTRUST_COST * miss.detach() * (everywhere.float() - 1).square().mean()
 
 
-def _errors_and_cues(
-    aligner_for: AlignerFor, clip: Clip, images: np.ndarray
-) -> Iterator[list[np.ndarray]]:
+def _errors_and_cues(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
     aligner = aligner_for(clip, images[0])
     for alignment, truth in zip(aligner.align_recording(images[1:]), clip.poses()[1:], strict=True):
         if alignment.seeing.all():

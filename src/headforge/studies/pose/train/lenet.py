@@ -55,9 +55,7 @@ def train_lenet(job: Job) -> Outcome:
     network = LeNet(len(job.training[0].cameras()), job.recipe.picture_px)
     history = job.fit(network, _squared_error, training, validation)
     with torch.inference_mode():
-        outputs = [
-            network(batch.float()).numpy() for batch in torch.from_numpy(validation[0]).split(32)
-        ]
+        outputs = [network(batch.float()).numpy() for batch in torch.from_numpy(validation[0]).split(32)]
     errors = (np.concatenate(outputs) - validation[1]) * extent
     fitted = {"least": least.tolist(), "extent": extent.tolist()} | step_spread(errors)
     return Outcome(arrays=weights_of(network), fitted=fitted, history=history)

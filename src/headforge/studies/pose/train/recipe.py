@@ -33,10 +33,7 @@ class Training(LoopSettings):
 
 
 def resolve_training(
-    name: str | Path | None,
-    dataset_changes: dict[str, Any],
-    overrides: Overrides,
-    parent: StoredModel | None,
+    name: str | Path | None, dataset_changes: dict[str, Any], overrides: Overrides, parent: StoredModel | None
 ) -> Training:
     """The defaults, the dataset recipe's `train` section, the named model's recipe, then `overrides`."""
     layers = [layer.get("train", layer) for layer in override_layers(overrides)]
@@ -46,20 +43,15 @@ def resolve_training(
     inherited = {key: parent.recipe[key] for key in _SHAPE_KEYS} if parent else {}
     chosen = [name, inherited.get("model"), values["model"], "keyframe"]
     name = next(
-        (layer["model"] for layer in reversed(layers) if "model" in layer),
-        next(filter(None, chosen)),
+        (layer["model"] for layer in reversed(layers) if "model" in layer), next(filter(None, chosen))
     )
     values = merge(values, _named(name))
-    if values["model"] == dataset_changes.get(
-        "model"
-    ):  # then that section was written for this model
+    if values["model"] == dataset_changes.get("model"):  # then that section was written for this model
         values = merge(values, dataset_changes)
     for layer in [inherited, *layers]:
         values = merge(values, layer)
     recipe = validate(Training, values, "The training recipe")
-    if parent and any(
-        recipe.model_dump(mode="json")[key] != value for key, value in inherited.items()
-    ):
+    if parent and any(recipe.model_dump(mode="json")[key] != value for key, value in inherited.items()):
         raise InputError(f"--from {parent.folder} fixes {inherited}. Leave those keys as they are.")
     recipe.baseline_recipes()
     return recipe
@@ -71,7 +63,5 @@ def _named(name: str | Path) -> dict[str, Any]:
     if name in get_args(Kind):
         return {"model": name, "baselines": {name: None}}
     if not Path(name).suffix and not str(name).startswith("pose"):
-        raise InputError(
-            f"There is no model `{name}`. Choose {', '.join(get_args(Kind))}, or a recipe file."
-        )
+        raise InputError(f"There is no model `{name}`. Choose {', '.join(get_args(Kind))}, or a recipe file.")
     return read_yaml(find_file(name, "train"))

@@ -50,9 +50,7 @@ def augment(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     sensor = albumentations.Compose(
         [
             albumentations.GaussNoise((noise, noise), p=float(rng.random() < 0.5)),
-            albumentations.ImageCompression(
-                "jpeg", (quality, quality), p=float(rng.random() < 0.2)
-            ),
+            albumentations.ImageCompression("jpeg", (quality, quality), p=float(rng.random() < 0.2)),
         ],
         seed=int(rng.integers(2**31)),
     )

@@ -22,6 +22,4 @@ def step_spread(errors: np.ndarray) -> dict[str, Any]:
 
 def train_zero(job: Job) -> Outcome:
     """The head never moves."""
-    return Outcome(
-        arrays={}, fitted=step_spread(np.concatenate(list(map(true_steps, job.pieces()[1]))))
-    )
+    return Outcome(arrays={}, fitted=step_spread(np.concatenate(list(map(true_steps, job.pieces()[1])))))

@@ -40,9 +40,7 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
         np.array([piece.images(i) for i in [0, *frames]])
         for piece, frames in zip(pieces, chosen, strict=True)
     ]
-    motions = [
-        pose_to_matrix(piece.poses()[frames]) for piece, frames in zip(pieces, chosen, strict=True)
-    ]
+    motions = [pose_to_matrix(piece.poses()[frames]) for piece, frames in zip(pieces, chosen, strict=True)]
 
     fixed, landmarks = _fixed_parts(footage)
     pixels_px = pixel_grid(stated[0].size_px, CELL_PX)[::_MATCH_STEP_CELLS, ::_MATCH_STEP_CELLS]
@@ -57,9 +55,7 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
     ]
 
     def view_through(cameras: list[Camera]) -> RigView:
-        mask, depth_mm = map(
-            np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True)
-        )
+        mask, depth_mm = map(np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True))
         counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
         if counts.min() < _LEAST_SKIN_CELLS:
             raise InputError(
@@ -70,14 +66,11 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
 
     if calibrated is None:
         return view_through(stated)
-    view = view_through(
-        [calibrate(*each, calibrated) for each in zip(stated, matches, strict=True)]
-    )
+    view = view_through([calibrate(*each, calibrated) for each in zip(stated, matches, strict=True)])
     for _ in range(_REFINEMENTS):
         # A searched patch is wide enough to blur the lens's geometry. The tracker's own cells are not.
         closer = zip(
-            *map_threads(partial(_cell_matches, view), zip(footage, motions, strict=True)),
-            strict=True,
+            *map_threads(partial(_cell_matches, view), zip(footage, motions, strict=True)), strict=True
         )
         cameras = [
             calibrate(camera, list(own), calibrated, placed=True)
@@ -106,10 +99,7 @@ def _cell_matches(view: RigView, clip: tuple[np.ndarray, np.ndarray]) -> list[Ma
     aligner = Aligner(view, key_images)
     alignments = aligner.align_recording(frames)
     flows_px = np.array(
-        [
-            measured_flow_px(one.judged.sums, one.judged.noise, one.judged.flow_px)
-            for one in alignments
-        ]
+        [measured_flow_px(one.judged.sums, one.judged.noise, one.judged.flow_px) for one in alignments]
     )
     matches = []
     for index, camera in enumerate(view.cameras):
@@ -122,10 +112,7 @@ def _cell_matches(view: RigView, clip: tuple[np.ndarray, np.ndarray]) -> list[Ma
 
 
 def _spread(items: list, most: int) -> list:
-    return [
-        items[index]
-        for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))
-    ]
+    return [items[index] for index in np.unique(np.linspace(0, len(items) - 1, most).round().astype(int))]
 
 
 def _fixed_parts(footage: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -149,16 +136,10 @@ def _fixed_parts(footage: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 def _match(texture_of: TextureFilter, images: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """(frame, camera, row, column, 2) flows from the first of `images`; NaN where none is found."""
     key, *frames = map(texture_of, images)
-    cells = np.argwhere(np.ones((images.shape[1], *shape))) * [
-        1,
-        _MATCH_STEP_CELLS,
-        _MATCH_STEP_CELLS,
-    ]
+    cells = np.argwhere(np.ones((images.shape[1], *shape))) * [1, _MATCH_STEP_CELLS, _MATCH_STEP_CELLS]
     cells, flows = np.ascontiguousarray(cells), []
     for frame in frames:
-        flow_px, correlation = search(
-            key.coarse, frame.coarse, cells, np.zeros((len(cells), 2)), FAR_REACH
-        )
+        flow_px, correlation = search(key.coarse, frame.coarse, cells, np.zeros((len(cells), 2)), FAR_REACH)
         flows.append(np.where(correlation[:, None] > 0.45, flow_px, np.nan))
     return np.reshape(flows, (len(frames), -1, *shape, 2))
 
@@ -179,13 +160,11 @@ def _face_map(camera: Camera, matches: list[Matches]) -> tuple[np.ndarray, np.nd
     nearness = (ndimage.gaussian_filter(summed, 0.6) + 0.01 * usual_nearness) / (
         ndimage.gaussian_filter(agreed, 0.6) + 0.01
     )
-    on_grid = (
-        (pixel_grid(camera.size_px) - (CELL_PX - 1) / 2) / (_MATCH_STEP_CELLS * CELL_PX)
-    ).astype(np.float32)
+    on_grid = ((pixel_grid(camera.size_px) - (CELL_PX - 1) / 2) / (_MATCH_STEP_CELLS * CELL_PX)).astype(
+        np.float32
+    )
     skin, nearness = (
-        cv2.remap(
-            values.astype(np.float32), on_grid, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-        )
+        cv2.remap(values.astype(np.float32), on_grid, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         for values in (skin, nearness)
     )
     return skin > 0.3, 1 / nearness
@@ -193,7 +172,5 @@ def _face_map(camera: Camera, matches: list[Matches]) -> tuple[np.ndarray, np.nd
 
 def _distorted(camera: Camera, pixels: np.ndarray) -> np.ndarray:
     """Where pixels of the undistorted picture are in the raw one."""
-    rays = np.concatenate(
-        [(pixels - camera.centre_px) / camera.focal_px, np.ones_like(pixels[..., :1])], -1
-    )
+    rays = np.concatenate([(pixels - camera.centre_px) / camera.focal_px, np.ones_like(pixels[..., :1])], -1)
     return camera.placed(np.eye(4)).project(rays)

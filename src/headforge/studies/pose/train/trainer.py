@@ -44,10 +44,7 @@ def train_model(
     cameras = len(job.training[0].cameras())
     if parent and len(parent.fitted["camera_names"]) != cameras:
         raise InputError(f"{parent.folder} is not for {cameras} cameras. Train without --from.")
-    identity = {
-        "dataset": dataset.description.key,
-        "starting model": parent and parent.weights_sha256,
-    }
+    identity = {"dataset": dataset.description.key, "starting model": parent and parent.weights_sha256}
     stored.claim_folder(folder, identity | {"recipe": recipe.model_dump(mode="json")})
 
     baselines = recipe.baseline_recipes()
@@ -57,10 +54,7 @@ def train_model(
         stored.write_model(stored.baseline_folder(folder, "before"), before, parent.arrays())
     for name, own_recipe in baselines.items():
         _train_one(
-            replace(
-                job, recipe=own_recipe, parent=None, folder=stored.baseline_folder(folder, name)
-            ),
-            [],
+            replace(job, recipe=own_recipe, parent=None, folder=stored.baseline_folder(folder, name)), []
         )
     _train_one(job, [*baselines, *(["before"] if parent else [])])
 
