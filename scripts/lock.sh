@@ -7,5 +7,6 @@ cd "$(dirname "$0")/.."
     echo "# bpy 4.5, on Python 3.11, needs numpy 1.26; later Pythons take numpy 2."
     .venv/bin/python -m pip freeze --exclude-editable |
         sed -E 's/^(numpy|bpy)==.*/&; python_version == "3.11"/'
-    echo 'numpy==NUMPY2; python_version > "3.11"'
+    echo 'bpy==5.3.1; python_version == "3.13"'
+    echo 'numpy==2.5.5; python_version > "3.11"'
 } >constraints.txt

@@ -1,3 +1,6 @@
+import shutil
+
+import cv2
 import numpy as np
 import pytest
 from conftest import cli, read_all
@@ -64,3 +67,26 @@ def test_fine_tuning_learns_an_uncalibrated_rig_in_the_trackers_own_frame(model,
     assert scores["metrics"]["rmse"] < 0.05
     assert scores["baselines"]["before"]["rmse"] > 0.5
     assert "from_scratch" in (tmp_path / "report/report.html").read_text()
+
+
+def test_mistimed_poses_are_refused_before_they_spoil_a_model(model, exported, dataset, tmp_path):
+    cameras = sorted(exported.glob("sequence-00006/cam?"))
+    late = save_poses(tmp_path / "p.csv", read_all(dataset, "pose")[-20:])
+    import_footage(cameras, tmp_path / "d", poses=late, rate_hz=30, poses_rate_hz=30, clock_offset_s=0.1)
+    with pytest.raises(InputError, match="as the poses say"):
+        headforge.train(tmp_path / "d", tmp_path / "m", start_from=model, overrides={"baselines.lenet": None})
+
+
+def test_blank_frames_are_left_out_and_a_failed_import_can_be_mended(
+    exported, dataset, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("headforge.studies.pose.synth.importing.SHARD_FRAMES", 5)
+    sequence, truth = (
+        shutil.copytree(exported / "sequence-00000", tmp_path / "s"),
+        read_all(dataset, "pose")[:20],
+    )
+    cv2.imwrite(str(sequence / "cam1/000003.png"), np.zeros((240, 320), np.uint8))
+    with pytest.raises(InputError, match="15 rows"):
+        import_footage([sequence], tmp_path / "d", poses=save_poses(tmp_path / "p.csv", truth[:15]))
+    import_footage([sequence], tmp_path / "d")
+    np.testing.assert_allclose(read_all(tmp_path / "d", "pose"), np.delete(truth, 3, 0), atol=1e-7)

@@ -38,6 +38,8 @@ def test_paths_in_a_recipe_start_at_its_own_folder(tmp_path):
         ("sequnces=3", "`sequences`"),
         ("rig.coil.rung=3", "`rig.coil.rungs`"),
         ("rungs=3", "`rig.coil.rungs`"),
+        ("train.epoch=3", "`train.epochs`"),
+        ("rig.cameras.cam0.tvec_mm=[0,0,-200]", "behind cam0"),
         ("frames=0", "`frames`"),
         ("frames=many", "many"),
         ("noise=nan", "finite"),

@@ -98,6 +98,15 @@ def test_a_calibration_round_trips_and_follows_the_picture_size(tmp_path):
             read_calibration(tmp_path / "c.yml", sizes)
 
 
+def test_a_calibration_in_metres_or_in_binary_is_refused(tmp_path):
+    camera = Camera(size_px=(320, 240), focal_px=(300, 300), centre_px=(160, 120), tvec_mm=(0, 0, 0.2))
+    write_calibration(tmp_path / "c.yml", [camera])
+    (tmp_path / "c.npz").write_bytes(b"PK\xff\xfe")
+    for name, message in (("c.yml", "in mm"), ("c.npz", "no OpenCV calibration")):
+        with pytest.raises(InputError, match=message):
+            read_calibration(tmp_path / name, [(320, 240)])
+
+
 def test_opencvs_own_sample_calibration(shared):
     path = shared / "calibration/opencv_intrinsics.yml"
     calibration = read_calibration(path, [(640, 480)] * 2)

@@ -10,7 +10,7 @@ from conftest import cli, needs, read_all
 
 import headforge
 from headforge import InputError
-from headforge.formats.footage import open_footage
+from headforge.formats.footage import GreyBytes, open_footage
 from headforge.formats.poses import read_poses
 from headforge.formats.realignment import to_parameters, tool_frame
 from headforge.measures.frames import POSE_COLUMNS, change_frame, pose_to_matrix, relative_pose
@@ -218,3 +218,34 @@ def test_bids_has_its_sidecars_and_marks_a_dropped_frame(track, sequence):
     assert (len(rows), len(rows[0]), rows[2][0]) == (20, len(channels), "n/a")
     sidecar = json.loads((sequence / f"{stem}_motion.json").read_text())
     assert (sidecar["TaskName"], sidecar["SamplingFrequency"]) == ("rest", pytest.approx(20))
+
+
+def test_a_bumped_camera_is_not_taken_for_motion(model, footage):
+    images, truth = footage[0].copy(), footage[1]
+    images[12:, 0] = np.roll(images[12:, 0], 2, 2)
+    tracked = list(Tracker(model).track_recording(images))
+    assert [frame.flag for frame in tracked] == ["ok"] * 12 + ["camera_lost"] * 8
+    assert rms([frame.pose for frame in tracked] - truth) < 0.1
+
+
+def test_a_hot_pixel_does_not_darken_ten_bit_footage(footage):
+    picture = footage[0][0, 0].astype(np.uint16) * 4
+    picture[0, 0] = 65535
+    assert np.abs(GreyBytes()(picture).astype(int) - footage[0][0, 0]).ravel()[1:].max() <= 1
+
+
+def test_counts_that_may_or_may_not_be_in_step_are_refused(sequence):
+    (sequence / "cam0/000000.png").unlink()
+    (sequence / "cam1/000019.png").unlink()
+    with pytest.raises(InputError, match="Number them alike"):
+        open_footage([sequence / "cam0", sequence / "cam1"])
+
+
+def test_only_an_unchanged_earlier_result_is_replaced(track, sequence):
+    track("m.csv")
+    track("m.csv")
+    for name in ("m.txt", "m.csv"):
+        (sequence / name).write_text("mine")
+        with pytest.raises(InputError, match="--overwrite"):
+            track(name)
+        assert (sequence / name).read_text() == "mine"

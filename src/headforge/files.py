@@ -8,7 +8,9 @@ import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
 
 from headforge.errors import InputError
 
@@ -17,6 +19,7 @@ PACKAGE = Path(__file__).parent
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 _PARTIAL = ".partial"
 PathLike = str | Path
+Record = TypeVar("Record", bound=BaseModel)
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -93,3 +96,17 @@ def claim_export(folder: Path, note: Path, source: str) -> None:
     """An export may be run again into its own folder, whose `note` names its source, and into no other."""
     if not (note.is_file() and read_json(note).get("source") == source):
         require_empty(folder)
+
+
+def read_record(path: Path, schema: type[Record], newest_format: int) -> Record:
+    """A JSON file of ours that states its `format_version`."""
+    values = read_json(path)
+    if isinstance(values, dict) and str(values.get("format_version")) not in map(
+        str, range(newest_format + 1)
+    ):
+        raise InputError(f"{path} has format {values.get('format_version')}. Upgrade headforge.")
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise InputError(f"{path} is damaged at `{place}`. Restore it or make it again.") from None

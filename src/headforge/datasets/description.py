@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from headforge.errors import InputError
-from headforge.files import content_key, read_json, require_empty, write_json
+from headforge.files import content_key, read_record, require_empty, write_json
 
 FORMAT_VERSION = 1
 FILE_NAME = "dataset.json"
@@ -65,14 +65,7 @@ def read_description(folder: Path) -> Description:
     path = folder / FILE_NAME
     if not path.is_file():
         raise InputError(f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one.")
-    try:
-        description = Description.model_validate(read_json(path))
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise InputError(f"{path} is damaged at `{place}`. Restore it or make it again.") from None
-    if description.format_version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {description.format_version}. Upgrade headforge.")
-    return description
+    return read_record(path, Description, FORMAT_VERSION)
 
 
 def require_own_folder(folder: Path, stages: list[Stage]) -> None:

@@ -13,6 +13,8 @@ from headforge.errors import InputError
 from headforge.files import write_atomically
 from headforge.geometry.camera import Camera
 
+_NEAREST_CAMERA_MM = 50
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -35,13 +37,15 @@ def write_calibration(path: Path, cameras: list[Camera], *, placed: bool = True)
 
 def read_calibration(path: Path, sizes_px: list[tuple[int, int]]) -> Calibration:
     """The cameras that took pictures of these sizes."""
-    text = path.read_text("utf-8-sig")
     try:
+        text = path.read_text("utf-8-sig")
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         cameras = [_read_camera(storage, n, size, path) for n, size in enumerate(sizes_px, 1)]
-    except (cv2.error, SystemError):
+    except (cv2.error, SystemError, UnicodeDecodeError):
         raise InputError(f"{path} is no OpenCV calibration. Write it with cv2.FileStorage.") from None
     placed = all(not storage.getNode(f"rvec{n + 1}").empty() for n in range(len(cameras)))
+    if placed and min(np.linalg.norm(camera.tvec_mm) for camera in cameras) < _NEAREST_CAMERA_MM:
+        raise InputError(f"{path} puts a camera inside the head. Give `tvec` in mm, in the rig's frame.")
     return Calibration(cameras, placed)
 
 

@@ -11,10 +11,12 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import natural_order
+from headforge.progress import log
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg")
 MAX_GAP_FRAMES = 10_000
+_LOST_AT_AN_END = 2
 Picture = np.ndarray | None  # None is a dropped frame
 
 
@@ -39,12 +41,20 @@ class Footage:
             _video_frames(source) if files is None else map(_read_picture, files)
             for source, files in zip(self.sources, self.files, strict=True)
         ]
+        frame = -1
         for frame, pictures in enumerate(zip_longest(*streams, fillvalue=...)):
             if ended := [
                 source for source, picture in zip(self.sources, pictures, strict=True) if picture is ...
             ]:
                 raise InputError(f"{ended[0]} ends after {frame} frames, before the others. {_OUT_OF_STEP}")
             yield [picture for picture in pictures if picture is not ...]
+        if frame + 3 < 0.98 * self.expected_frames:
+            log.warning(
+                "%s states %d frames, but only %d can be read",
+                self.sources[0],
+                self.expected_frames,
+                frame + 1,
+            )
 
 
 _OUT_OF_STEP = "The cameras cannot be kept in step. Cut them to the same frames."
@@ -56,8 +66,8 @@ def open_footage(sources: Sequence[Path]) -> Footage:
             raise InputError(
                 f"{source} does not exist. Give a video or a folder of pictures for each camera."
             )
-    numbered = _in_step([_numbered_pictures(source) for source in sources if source.is_dir()])
-    files = [numbered.pop(0) if source.is_dir() else None for source in sources]
+    numbered = _in_step({source: _numbered_pictures(source) for source in sources if source.is_dir()})
+    files = [numbered.get(source) for source in sources]
     counts = {source: len(names) for source, names in zip(sources, files, strict=True) if names}
     if len(set(counts.values())) > 1:
         raise InputError(
@@ -97,14 +107,21 @@ def _numbered_pictures(folder: Path) -> dict[int, Path]:
     return dict(zip([first + int(step) for step in [0, *steps.cumsum()]], files, strict=True))
 
 
-def _in_step(folders: list[dict[int, Path]]) -> list[list[Path | None]]:
+def _in_step(folders: dict[Path, dict[int, Path]]) -> dict[Path, list[Path | None]]:
     """Folders that count alike share one count, so that a missing first or last picture is a drop."""
-    spans = [range(min(folder), max(folder) + 1) for folder in folders]
-    if len({len(span) for span in spans}) > 1:
-        longest = max(spans, key=len)
-        if all(s.start in longest and s[-1] in longest and len(longest) - len(s) <= 2 for s in spans):
-            spans = [longest] * len(spans)
-    return [[folder.get(number) for number in span] for folder, span in zip(folders, spans, strict=True)]
+    spans = {folder: range(min(files), max(files) + 1) for folder, files in folders.items()}
+    longest = max(spans.values(), key=len, default=range(0))
+    for folder, span in spans.items():
+        if abs(span.start - longest.start) > _LOST_AT_AN_END:
+            continue  # a counter of its own
+        if span.start not in longest or span[-1] not in longest:
+            raise InputError(
+                f"{folder} counts from {span.start} to {span[-1]}, and another camera from {longest.start} "
+                f"to {longest[-1]}. Number them alike, or cut them to the same frames."
+            )
+        if len(longest) - len(span) <= _LOST_AT_AN_END:
+            spans[folder] = longest
+    return {folder: [folders[folder].get(number) for number in span] for folder, span in spans.items()}
 
 
 def _read_picture(path: Path | None) -> Picture:
@@ -137,7 +154,7 @@ def _video_frames(path: Path) -> Iterator[Picture]:
 
 
 class GreyBytes:
-    """One camera's pictures as 8-bit grey. 16-bit files often hold 10 or 12 bits: the brightest so far tells."""
+    """One camera's pictures as 8-bit grey. 16-bit files often use 10 or 12 bits: the highlights tell."""
 
     def __init__(self) -> None:
         self._bits = 8
@@ -157,5 +174,6 @@ class GreyBytes:
         )
         if grey.dtype == np.uint8:
             return grey
-        self._bits = max(self._bits, int(grey.max()).bit_length())
+        highlight = np.percentile(grey[::4, ::4], 99.5)  # not the maximum, which one hot pixel sets
+        self._bits = max(self._bits, int(highlight).bit_length())
         return cv2.convertScaleAbs(grey, alpha=255 / (2**self._bits - 1))

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from safetensors.numpy import load_file, save
 
 from headforge.errors import InputError
-from headforge.files import file_sha256, read_json, require_empty, write_atomically, write_json
+from headforge.files import file_sha256, read_json, read_record, require_empty, write_atomically, write_json
 
 FORMAT_VERSION = 1
 FILE_NAME, WEIGHTS_FILE, JOB_FILE = "model.json", "weights.safetensors", "training.json"
@@ -61,14 +61,7 @@ def read_model(folder: Path) -> StoredModel:
             f"{folder} is no model: it has no {FILE_NAME}. "
             "`headforge run pose` builds runs/pose/model in under 5 minutes."
         )
-    try:
-        model = StoredModel.model_validate(read_json(path))
-    except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise InputError(f"{path} is damaged at `{place}`. Restore it or train it again.") from None
-    if model.format_version > FORMAT_VERSION:
-        raise InputError(f"{path} has format {model.format_version}. Upgrade headforge.")
-    return model.model_copy(update={"folder": folder})
+    return read_record(path, StoredModel, FORMAT_VERSION).model_copy(update={"folder": folder})
 
 
 def claim_folder(folder: Path, job: dict[str, Any]) -> None:

@@ -34,7 +34,11 @@ def pose_traces(poses: np.ndarray, half_widths: np.ndarray, *, truth: np.ndarray
 
 
 def motion_summary(
-    poses: np.ndarray, displacement_mm: np.ndarray, flagged: np.ndarray, row_name: str
+    poses: np.ndarray,
+    displacement_mm: np.ndarray,
+    flagged: np.ndarray,
+    row_name: str,
+    metadata: Mapping[str, str],
 ) -> bytes:
     """Shifts, turns and framewise displacement, with flagged rows marked in red."""
     figure = Figure((12, 6), layout="constrained")
@@ -49,7 +53,7 @@ def motion_summary(
     for axis in axes:
         spans = [(start - 0.5, stop - start) for start, stop in edges]
         axis.broken_barh(spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform())
-    return _png(figure)
+    return _png(figure, **metadata)
 
 
 def grouped_bars(groups: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> bytes:
@@ -75,7 +79,7 @@ def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> b
     return _png(figure)
 
 
-def _png(figure: Figure) -> bytes:
+def _png(figure: Figure, **metadata: str) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None, **metadata})
     return buffer.getvalue()

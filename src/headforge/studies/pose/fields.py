@@ -1,5 +1,6 @@
 """What a pose dataset holds, whether rendered or imported."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from headforge.geometry.camera import Camera
 from headforge.measures.frames import relative_pose
 
 SHARD_FRAMES = 100
+_BLANK_CONTRAST = 0.12
 PICTURES = FieldInfo(unit="grey level", axes=["sample", "camera", "row", "column"])
 POSES = FieldInfo(unit="mm, mm, mm, deg, deg, deg", axes=["sample", "degree of freedom"])
 
@@ -36,13 +38,27 @@ def cameras_of(group: Group) -> dict[str, Camera]:
 
 
 def working_size_px(size_px: tuple[int, int]) -> tuple[int, int]:
-    """At most the area of 320×240, in multiples of 8."""
-    scale = min(np.sqrt(320 * 240 / np.prod(size_px)), 1)
+    """The area of 320×240, in multiples of 8. The tracker's cells and searches are sized for it."""
+    scale = np.sqrt(320 * 240 / np.prod(size_px))
     return 8 * max(round(scale * size_px[0] / 8), 1), 8 * max(round(scale * size_px[1] / 8), 1)
 
 
+def stored_size_px(size_px: tuple[int, int]) -> tuple[int, int]:
+    return min(size_px, working_size_px(size_px), key=math.prod)
+
+
+def blank_pictures(images: np.ndarray) -> np.ndarray:
+    """Which cameras show nothing, once their pictures are shrunk until the noise is gone."""
+    small = [cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images]
+    return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4
+
+
 def resize_pictures(images: Iterable[np.ndarray], size_px: tuple[int, int]) -> np.ndarray:
-    return np.array([cv2.resize(image, size_px, interpolation=cv2.INTER_AREA) for image in images])
+    def resized(image: np.ndarray) -> np.ndarray:
+        smoothly = cv2.INTER_CUBIC if image.shape[1] < size_px[0] else cv2.INTER_AREA
+        return cv2.resize(image, size_px, interpolation=smoothly)
+
+    return np.array(list(map(resized, images)))
 
 
 @dataclass(frozen=True)

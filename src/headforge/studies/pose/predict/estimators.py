@@ -12,6 +12,7 @@ from headforge.learning.loop import load_weights
 from headforge.learning.stored import StoredModel
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Aligner
+from headforge.studies.pose.tracking.bumps import FixedEdges
 from headforge.studies.pose.tracking.pictures import Texture
 from headforge.studies.pose.tracking.view import RigView
 from headforge.studies.pose.train.flow_ridge import pooled_flow
@@ -38,8 +39,8 @@ class Estimator(ABC):
         """Go back to just after `start`, keeping what was learned since."""
 
     @abstractmethod
-    def estimate(self, frame: Any) -> Estimate:
-        """The pose in a frame that went through `prepare`."""
+    def estimate(self, frame: Any, usable: np.ndarray) -> Estimate:
+        """The pose in a frame that went through `prepare`, from its `usable` cameras."""
 
     def prepare(self, images: np.ndarray) -> Any:
         """The work on a frame that needs no other frame, and so may run ahead on another thread."""
@@ -48,6 +49,10 @@ class Estimator(ABC):
     def resemblance(self, images: np.ndarray) -> np.ndarray:
         """How like the training rig's each picture is, up to 1, where the model can tell."""
         return np.ones(len(images))
+
+    def are_in_place(self, images: np.ndarray) -> np.ndarray:
+        """Whether each camera still sees the rig as at the `start`, where the model can tell."""
+        return np.ones(len(images), bool)
 
 
 class KeyframeEstimator(Estimator):
@@ -63,6 +68,7 @@ class KeyframeEstimator(Estimator):
 
     def start(self, images: np.ndarray) -> None:
         self._aligner = Aligner(self._view, images, self.network.trust)
+        self._fixed_edges = FixedEdges(self._view.landmarks, images)
 
     def rewind(self) -> None:
         self._aligner.rewind()
@@ -70,13 +76,16 @@ class KeyframeEstimator(Estimator):
     def prepare(self, images: np.ndarray) -> Texture:
         return self._view.texture_of(images)
 
-    def estimate(self, frame: Texture) -> Estimate:
-        alignment = self._aligner.align(frame)
+    def estimate(self, frame: Texture, usable: np.ndarray) -> Estimate:
+        alignment = self._aligner.align(frame, usable)
         half_width = half_widths(self._intervals, uncertainty_cues(alignment))
         return Estimate(matrix_to_pose(alignment.motion), half_width, alignment.seeing)
 
     def resemblance(self, images: np.ndarray) -> np.ndarray:
         return self._view.resemblance(images)
+
+    def are_in_place(self, images: np.ndarray) -> np.ndarray:
+        return self._fixed_edges.are_in_place(images)
 
 
 class StepEstimator(Estimator):
@@ -92,11 +101,11 @@ class StepEstimator(Estimator):
     def rewind(self) -> None:
         self._previous, self._motion, self._steps = self._first, np.eye(4), 0
 
-    def estimate(self, frame: np.ndarray) -> Estimate:
+    def estimate(self, frame: np.ndarray, usable: np.ndarray) -> Estimate:
         self._motion = pose_to_matrix(self._step(self._previous, frame)) @ self._motion
         self._previous, self._steps = frame, self._steps + 1
         half_width = np.sqrt(self._steps) * np.array(self._model.fitted["step_half_width"])
-        return Estimate(matrix_to_pose(self._motion), half_width, np.ones(len(frame), bool))
+        return Estimate(matrix_to_pose(self._motion), half_width, usable & usable.all())
 
     def _step(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return np.zeros(6)

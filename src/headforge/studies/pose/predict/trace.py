@@ -33,13 +33,17 @@ class MotionTrace:
             numbers.extend([*frame.pose, *frame.half_width, FLAGS.index(frame.flag)])
         rows = np.frombuffer(numbers).reshape(-1, 13)
         if not np.isfinite(rows[:, 0]).any():
-            raise InputError("No frame shows anything in every camera. Check the footage.")
+            raise InputError(
+                "A camera is blank or dropped in every frame, so there is no reference. Check them."
+            )
         clock.require_count(len(rows))
         return cls(rows[:, :6], rows[:, 6:12], rows[:, 12].astype(int), clock.all_times_s(len(rows)))
 
     def by_volume(self, tr_s: float, first_volume_s: float | None, most: int | None) -> Self:
         """Each volume's mean pose, relative to the first's, with the worst flag among its frames."""
         first_s = self.times_s[0] if first_volume_s is None else first_volume_s
+        if not np.isfinite(first_s):
+            raise InputError(f"--first-volume {first_s}: give a time in seconds.")
         volumes, count = volume_of(self.times_s, tr_s=tr_s, first_volume_s=first_s)
         if volumes[0] > 0 or not (most or 1) <= count <= len(volumes):
             raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import PathLike, optional_path, write_atomically
-from headforge.formats.bids import bids_files, write_bids_motion
+from headforge.formats.bids import write_bids_motion
 from headforge.formats.calibration import read_calibration
 from headforge.formats.footage import Footage, open_footage
 from headforge.formats.realignment import TOOLS
@@ -18,6 +18,12 @@ from headforge.progress import log, progress
 from headforge.reports.plots import motion_summary
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict import scanner
+from headforge.studies.pose.predict.outputs import (
+    describe_results,
+    earlier_results,
+    output_files,
+    require_replaceable,
+)
 from headforge.studies.pose.predict.trace import FLAGS, MotionTrace
 from headforge.studies.pose.predict.tracker import Tracker
 
@@ -50,7 +56,7 @@ def track_footage(
     # All that can be refused is refused before the footage is read.
     _check_options(file_format, tr_s, first_volume_s, volumes, to_scanner, realignment)
     footage, image = open_footage(list(map(Path, cameras))), optional_path(reference)
-    clock = FrameClock(rate_hz or footage.rate_hz, optional_path(timestamps))
+    clock = FrameClock(footage.rate_hz if rate_hz is None else rate_hz, optional_path(timestamps))
     if tr_s or file_format == "bids":
         clock.require("--tr" if tr_s else "BIDS")
     tool_frame = scanner.required_tool_frame(file_format, image) if file_format in TOOLS else None
@@ -59,11 +65,10 @@ def track_footage(
         scanner.read_realignment(Path(realignment), realignment_format, image) if realignment else None
     )
     is_plain = file_format == "csv" and not tr_s
-    files = _output_files(Path(output), file_format, frames=not is_plain, transform=bool(realignment))
-    # Only an earlier result has its plot beside it. Anything else there may be the user's own file.
-    is_rerun = files["output"].exists() and files["plot"].exists()
-    if taken := [file for file in files.values() if file.exists() and not (overwrite or is_rerun)]:
-        raise InputError(f"{taken[0]} exists. Choose another output, or give --overwrite.")
+    files = output_files(Path(output), file_format, frames=not is_plain, transform=bool(realignment))
+    earlier = earlier_results(files["plot"])
+    if not overwrite:
+        require_replaceable(files, earlier)
     tracker = Tracker(model, cameras=_placed_cameras(optional_path(calibration), footage), any_rig=any_rig)
 
     tracked = tracker.track_recording(footage)
@@ -86,9 +91,10 @@ def track_footage(
         trace.write_csv(files["output"])
     if not is_plain:
         frames.write_csv(files["frames"])
+    note = describe_results(files, earlier)
+    row_name = "volume" if tr_s else "frame"
     write_atomically(
-        files["plot"],
-        motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, "volume" if tr_s else "frame"),
+        files["plot"], motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name, note)
     )
     return {name: str(file) for name, file in files.items()} | _summary(frames, trace)
 
@@ -114,21 +120,6 @@ def _check_options(
             f"--format {file_format} is in the scanner's frame. Give the camera-to-scanner transform as "
             "--to-scanner FILE, or have it estimated from this run's own motion file with --realignment FILE."
         )
-
-
-def _output_files(output: Path, file_format: str, *, frames: bool, transform: bool) -> dict[str, Path]:
-    files = {"output": output, "plot": output.with_name(f"{output.stem}.png")}
-    if frames:
-        files["frames"] = output.with_name(f"{output.stem}_frames.csv")
-    if transform:
-        files["to_scanner"] = output.with_name(f"{output.stem}_to_scanner.txt")
-    if file_format == "bids":
-        files |= zip(("sidecar", "channels", "channels_sidecar"), bids_files(output)[1:], strict=True)
-    if len(set(files.values())) < len(files):
-        raise InputError(
-            f"{output} is the name of a file that goes beside the output. Choose another suffix."
-        )
-    return files
 
 
 def _placed_cameras(path: Path | None, footage: Footage) -> list[Camera] | None:

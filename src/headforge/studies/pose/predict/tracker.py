@@ -6,7 +6,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from headforge.errors import InputError
@@ -14,14 +13,13 @@ from headforge.formats.footage import GreyBytes
 from headforge.geometry.camera import Camera
 from headforge.jobs.threads import one_library_thread, read_ahead
 from headforge.learning.stored import StoredModel, read_model
-from headforge.studies.pose.fields import resize_pictures
+from headforge.studies.pose.fields import blank_pictures, resize_pictures
 from headforge.studies.pose.predict.estimators import load_estimator
 from headforge.studies.pose.tracking.stream import rehearsed
 
 Pictures = Sequence[np.ndarray | None]
 _RANGE_MARGIN = 1.25
-_LEAST_RESEMBLANCE = 0.5
-_BLANK_CONTRAST = 0.12  # relative, over a picture shrunk until its noise is gone
+_LEAST_RESEMBLANCE = 0.3
 _WAY_FORWARD = (
     "Film a head whose motion is known, read it in with `headforge pose import`, and fine-tune with "
     "`headforge train DATASET --from MODEL`; or render this rig and train on that."
@@ -94,7 +92,7 @@ class Tracker:
         grey = [to_grey(picture) for to_grey, picture in zip(self._to_grey, present, strict=True)]
         images = resize_pictures(grey, tuple(self._model.fitted["size_px"]))
         shapes = [picture.shape for picture in grey]
-        return _Frame(images, shapes, _blank(images), self._estimator.prepare(images))
+        return _Frame(images, shapes, blank_pictures(images), self._estimator.prepare(images))
 
     def _follow(self, frame: _Frame | None) -> Tracked:
         if frame is None:
@@ -104,9 +102,9 @@ class Tracker:
             return self._reference(frame)
         if not self._trust_repeats and ((frame.images == previous).all((1, 2)) & ~frame.blank).any():
             return _unknown(Flag.REPEATED)
+        usable = ~frame.blank & self._estimator.are_in_place(frame.images)
         with one_library_thread():
-            pose, half_width, seeing = self._estimator.estimate(frame.prepared)
-        seeing = seeing & ~frame.blank
+            pose, half_width, seeing = self._estimator.estimate(frame.prepared, usable)
         if not seeing.any():
             return _unknown(Flag.LOST)
         in_range = Flag.OK if (np.abs(pose) <= self._limit).all() else Flag.OUT_OF_RANGE
@@ -152,8 +150,3 @@ class Tracker:
 
 def _unknown(flag: Flag) -> Tracked:
     return Tracked(np.full(6, np.nan), np.full(6, np.nan), flag)
-
-
-def _blank(images: np.ndarray) -> np.ndarray:
-    small = [cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images]
-    return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4

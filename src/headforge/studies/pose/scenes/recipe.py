@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from headforge.errors import InputError
+from headforge.errors import InputError, nearest
 from headforge.jobs.recipes import Layer, Settings, find_file, merge, read_yaml, validate
 from headforge.studies.pose.scenes.rig import Rig, Share
 
@@ -115,6 +115,11 @@ def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
         if isinstance(motion := layer.get("motion"), dict) and isinstance(motion.get("file"), str):
             values["motion"] = {**values["motion"], "file": _from(folder, motion["file"])}
     recipe = validate(Recipe, values, source)
+    training_keys = read_yaml(find_file("pose", "train", shipped_only=True))
+    if key := min(recipe.train.keys() - training_keys, default=None):
+        raise InputError(
+            f"{source}: unknown key `train.{key}`. Did you mean `train.{nearest(key, training_keys)}`?"
+        )
     if recipe.motion.file and not recipe.motion.file.is_file():
         raise InputError(f"{source}: `motion.file` is {recipe.motion.file}, which does not exist.")
     return recipe

@@ -1,9 +1,16 @@
 """The rig: a head coil in a bore, with lights and cameras. `scenes/head_coil.yaml` explains it."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, StringConstraints, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from headforge.geometry.camera import Camera
 from headforge.geometry.mesh import Mesh, grid_triangles, join
@@ -75,10 +82,23 @@ class Rig(Settings):
     lights: dict[str, LightSettings] = Field(min_length=1, max_length=16)
     cameras: dict[FolderName, CameraSettings] = Field(min_length=1, max_length=8)
 
+    @field_validator("lights", "cameras", mode="before")
+    @classmethod
+    def _without_nulls(cls, named: Any) -> Any:
+        """`rig.cameras.cam1=null` removes that camera."""
+        return (
+            {name: one for name, one in named.items() if one is not None}
+            if isinstance(named, dict)
+            else named
+        )
+
     @model_validator(mode="after")
-    def _has_one_picture_size(self) -> Self:
+    def _has_usable_cameras(self) -> Self:
         if len({camera.size_px for camera in self.cameras.values()}) > 1:
             raise ValueError("all cameras must have the same size_px")
+        for name, camera in self.build_cameras().items():
+            if camera.from_rig[2] @ [*self.nose_tip_mm, 1] <= 0:
+                raise ValueError(f"the face is behind {name}; tvec_mm is OpenCV's, not the camera's position")
         return self
 
     def build_cameras(self) -> dict[str, Camera]:

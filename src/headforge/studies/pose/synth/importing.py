@@ -1,5 +1,6 @@
 """`headforge pose import`: a lab's recordings as a dataset."""
 
+import shutil
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -54,6 +55,35 @@ def import_footage(
         )
     stage = Stage(name="footage", key=content_key(keys), fields={"images": PICTURES, "pose": POSES})
     require_own_folder(folder, [stage])
+    try:
+        sizes, groups = _store(recordings, setups, stage, folder)
+    except InputError:  # mended input has another key, and would find these shards in its way
+        shutil.rmtree(stage.shard_path(folder, 0).parent, ignore_errors=True)
+        raise
+    description = Description(
+        study="pose",
+        recipe={"study": "pose", "imported": keys, "split": _SPLIT},
+        provenance={
+            "headforge": __version__,
+            "cameras": [[c.name for c in one.cameras] for one in recordings],
+        },
+        stages=[stage],
+        shard_sizes=sizes,
+        groups=groups,
+        splits=split_groups(groups, seed=0, **_SPLIT),
+    )
+    claim_folder(folder, description)
+    return {
+        "dataset": str(folder),
+        "samples": sum(sizes),
+        "sequences": len(groups),
+        "calibrated": setups[0]["calibrated"],
+    }
+
+
+def _store(
+    recordings: list[Recording], setups: list[dict[str, Any]], stage: Stage, folder: Path
+) -> tuple[list[int], list[Group]]:
     sizes: list[int] = []
     groups = []
     for recording, setup in zip(recordings, setups, strict=True):
@@ -77,22 +107,4 @@ def import_footage(
                 setup=setup,
             )
         )
-    description = Description(
-        study="pose",
-        recipe={"study": "pose", "imported": keys, "split": _SPLIT},
-        provenance={
-            "headforge": __version__,
-            "cameras": [[c.name for c in one.cameras] for one in recordings],
-        },
-        stages=[stage],
-        shard_sizes=sizes,
-        groups=groups,
-        splits=split_groups(groups, seed=0, **_SPLIT),
-    )
-    claim_folder(folder, description)
-    return {
-        "dataset": str(folder),
-        "samples": sum(sizes),
-        "sequences": len(groups),
-        "calibrated": setups[0]["calibrated"],
-    }
+    return sizes, groups

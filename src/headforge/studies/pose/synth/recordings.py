@@ -19,7 +19,7 @@ from headforge.measures.frames import change_frame, relative_pose
 from headforge.measures.timing import interpolate_poses
 from headforge.progress import log
 from headforge.studies.pose.clock import FrameClock
-from headforge.studies.pose.fields import describe_cameras, resize_pictures, working_size_px
+from headforge.studies.pose.fields import blank_pictures, describe_cameras, resize_pictures, stored_size_px
 
 _GUESSED_FOCAL_WIDTHS = 0.9  # where training starts its search, without a calibration
 _LARGEST_TURN_DEG = 45
@@ -69,14 +69,13 @@ class Recording:
         else:
             cameras, known = [_guessed_camera(*size_px) for size_px in sizes_px], "nothing"
         named = {
-            f"cam{index}": camera.resized(working_size_px(sizes_px[0]))
-            for index, camera in enumerate(cameras)
+            f"cam{index}": camera.resized(stored_size_px(sizes_px[0])) for index, camera in enumerate(cameras)
         }
         return describe_cameras(named, known, [width / height for width, height in sizes_px])
 
     def labelled_frames(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each frame's pictures and pose. One that is dropped, or that the tracker missed, is left out."""
-        clock = FrameClock(self.rate_hz or self.footage.rate_hz, self.timestamps)
+        """Each frame's pictures and pose. One that is dropped or blank, or has no pose, is left out."""
+        clock = FrameClock(self.footage.rate_hz if self.rate_hz is None else self.rate_hz, self.timestamps)
         poses, times_s = self._reference()
         if times_s is not None:
             clock.require(f"Matching {self.poses} to the footage")
@@ -85,21 +84,15 @@ class Recording:
                 poses,
                 clock.all_times_s(2 * self.footage.expected_frames + _SPARE_FRAMES) + self.clock_offset_s,
             )
-        to_grey, size_px = ([GreyBytes() for _ in self.cameras], working_size_px(self.footage.sizes_px()[0]))
+        to_grey, size_px = ([GreyBytes() for _ in self.cameras], stored_size_px(self.footage.sizes_px()[0]))
         first, frames, kept = None, 0, 0
         for frames, pictures in enumerate(self.footage, 1):
-            if (
-                frames <= len(poses)
-                and np.isfinite(poses[frames - 1]).all()
-                and all(p is not None for p in pictures)
-            ):
+            grey = [convert(one) for convert, one in zip(to_grey, pictures, strict=True) if one is not None]
+            if len(grey) < len(pictures) or frames > len(poses) or np.isnan(poses[frames - 1]).any():
+                continue
+            if not blank_pictures(images := resize_pictures(grey, size_px)).any():
                 first, kept = poses[frames - 1] if first is None else first, kept + 1
-                grey = [
-                    convert(picture)
-                    for convert, picture in zip(to_grey, pictures, strict=True)
-                    if picture is not None
-                ]
-                yield resize_pictures(grey, size_px), relative_pose(poses[frames - 1], first)
+                yield images, relative_pose(poses[frames - 1], first)
         clock.require_count(frames)
         if times_s is None and frames != len(poses):
             raise InputError(
@@ -110,7 +103,7 @@ class Recording:
             raise InputError(f"{self.poses} covers under two frames. Check --clock-offset and the rates.")
         if kept < frames:
             log.warning(
-                "%s: %d of %d frames are dropped or have no pose, and are left out",
+                "%s: %d of %d frames are dropped, blank or have no pose, and are left out",
                 self.name,
                 frames - kept,
                 frames,

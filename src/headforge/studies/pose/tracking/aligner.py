@@ -100,12 +100,12 @@ class Aligner:
     def align_recording(self, frames: Iterable[np.ndarray]) -> Iterator[Alignment]:
         return rehearsed(self.align, self.rewind, map(self.view.texture_of, frames))
 
-    def align(self, frame: Texture) -> Alignment:
+    def align(self, frame: Texture, usable: np.ndarray | bool = True) -> Alignment:
         judged = self._locate(frame, self._motion, NEAR_REACH)
         if judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement:  # a jerk, or a cover
             attempts = [judged, *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4)))]
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
-        seeing = judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement
+        seeing = usable & (judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement)
         reshape = self._relief.is_too_rough_for(_mean_square(judged.flow_px))
         evidence, features = judged, self._features(frame, judged)
         for round_number in range(_MOST_ROUNDS):  # a face that moved much is judged again

@@ -23,6 +23,7 @@ from headforge.studies.pose.train.trust_net import TrustNet
 AlignerFor = Callable[[Clip, np.ndarray], Aligner]
 # Left free, the network trusts a few cells only, too few to learn the face's relief from.
 _DISTRUST_COST = 0.2
+_LARGEST_MISS_SHARE = 0.12
 _NOISE_FLOOR = 0.003  # mm or degrees: errors well below this do not steer training
 
 
@@ -58,10 +59,7 @@ def train_keyframe(job: Job) -> Outcome:
         collect(training, sampler, "Measuring motion", augment_seed=seed),
         collect(validation, sampler, "Measuring motion"),
     )
-    if not all(samples):
-        raise InputError(
-            f"{first.dataset.path}: the face cannot be followed. Look at `headforge export`'s pictures."
-        )
+    _require_agreement(samples[0] if all(samples) else [], training)
     network = TrustNet(job.recipe.channels)
     grid_index = [torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index]
     history = job.fit(network, partial(_pose_loss, grid_index), *samples)
@@ -76,6 +74,17 @@ def train_keyframe(job: Job) -> Outcome:
         "intervals": fit_intervals(errors, cues).tolist(),
     }
     return Outcome(arrays=arrays | weights_of(network), fitted=fitted, history=history)
+
+
+def _require_agreement(samples: list[np.ndarray], pieces: list[Clip]) -> None:
+    """Poses that are out of step with the footage would teach a confident, wrong rig."""
+    motion = np.sqrt(np.square(np.concatenate([piece.poses()[1:] for piece in pieces])).mean())
+    miss = np.median(np.sqrt(np.square(samples[-1]).mean(1))) if samples else np.inf
+    if miss > _LARGEST_MISS_SHARE * motion + 0.03:
+        raise InputError(
+            f"{pieces[0].dataset.path}: the footage does not move as the poses say. The head must move "
+            "in it. If it was imported, check --clock-offset, the rates and the poses' units."
+        )
 
 
 def _judgements(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
