@@ -99,14 +99,15 @@ def scan(runs: Path) -> None:
     show_score("a real scan, by Cycles", tracked(runs, "scan", overrides), "≤ 0.04")
 
 
-def compressed(sequence: Path, frames: slice, name: str) -> list[Path]:
-    """H.264 at x264's default quality."""
+def compressed(sequence: Path, frames: slice, name: str, crf: int = 23) -> list[Path]:
+    """H.264, by default at x264's own default quality."""
     videos = [sequence.parent / f"{name}-{camera.name}.mp4" for camera in sorted(sequence.glob("cam?"))]
     for camera, video in zip(sorted(sequence.glob("cam?")), videos, strict=True):
         source = ["-framerate", "30", "-start_number", str(frames.start), "-i", camera / "%06d.png"]
         count = ["-frames:v", str(frames.stop - frames.start)]
         subprocess.run(
-            ["ffmpeg", "-v", "error", *source, *count, "-pix_fmt", "yuv420p", "-crf", "23", video], check=True
+            ["ffmpeg", "-v", "error", *source, *count, "-pix_fmt", "yuv420p", "-crf", str(crf), video],
+            check=True,
         )
     return videos
 
@@ -121,8 +122,12 @@ def fine_tuning(runs: Path) -> None:
         sequence = scratch / "files/sequence-00000"
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
         parts = {"tune": slice(0, 100), "test": slice(100, 160)}
-        videos = {part: compressed(sequence, frames, part) for part, frames in parts.items()}
-        for label, calibration in (("calibrated", sequence / "calibration.yml"), ("uncalibrated", None)):
+        known = sequence / "calibration.yml"
+        cases = {"CRF 23": (23, known), "CRF 23, uncalibrated": (23, None), "CRF 16": (16, known)}
+        for label, (crf, calibration) in cases.items():
+            videos = {
+                part: compressed(sequence, frames, f"{part} {label}", crf) for part, frames in parts.items()
+            }
             for part, frames in parts.items():
                 (scratch / "poses.csv").write_text("\n".join([heading, *rows[frames]]))
                 pose.import_footage(

@@ -63,6 +63,7 @@ def psnr_db(folder: Path) -> list[float]:
     """Of four heads that the rasteriser was not developed on, each away from its rest pose."""
     recipe = {
         "seed": 77,
+        "motion.gentle_share": 0,
         "sequences": 4,
         "frames": 1,
         "noise": 0,

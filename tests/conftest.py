@@ -14,7 +14,7 @@ settings.load_profile("quick")
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = {"sequences": 7, "frames": 20}
-QUICK_TRAINING = {"epochs": 2, "channels": 8, "baselines.lenet.epochs": 2}
+QUICK_TRAINING = {"pairs": 100, "epochs": 2, "channels": 8, "baselines.lenet.epochs": 2}
 
 
 def needs(present, what):

@@ -50,6 +50,7 @@ def test_fine_tuning_learns_an_uncalibrated_rig_in_the_trackers_own_frame(model,
         "sequences": 1,
         "frames": 60,
         "seed": 3,
+        "face.brows_per_min": 0,  # the tiny starting model has not learned expressions
         "face.mouth_per_min": 0,
         "variation.camera_shift_mm": 4,
         "variation.camera_turn_deg": 3,
@@ -61,7 +62,10 @@ def test_fine_tuning_learns_an_uncalibrated_rig_in_the_trackers_own_frame(model,
     cameras = sorted(tmp_path.glob("files/*/cam?"))
     import_footage(cameras, tmp_path / "d", poses=save_poses(tmp_path / "p.csv", poses))
     headforge.train(
-        tmp_path / "d", tmp_path / "m", start_from=model, overrides={"epochs": 1, "baselines.lenet": None}
+        tmp_path / "d",
+        tmp_path / "m",
+        start_from=model,
+        overrides={"pairs": 100, "epochs": 1, "baselines.lenet": None},
     )
     scores = headforge.evaluate(tmp_path / "m", tmp_path / "d", output=tmp_path / "report")
     assert scores["metrics"]["rmse"] < 0.05
@@ -74,7 +78,9 @@ def test_mistimed_poses_are_refused_before_they_spoil_a_model(model, exported, d
     late = save_poses(tmp_path / "p.csv", read_all(dataset, "pose")[-20:])
     import_footage(cameras, tmp_path / "d", poses=late, rate_hz=30, poses_rate_hz=30, clock_offset_s=0.1)
     with pytest.raises(InputError, match="as the poses say"):
-        headforge.train(tmp_path / "d", tmp_path / "m", start_from=model, overrides={"baselines.lenet": None})
+        headforge.train(
+            tmp_path / "d", tmp_path / "m", start_from=model, overrides={"pairs": 20, "baselines.lenet": None}
+        )
 
 
 def test_blank_frames_are_left_out_and_a_failed_import_can_be_mended(

@@ -150,7 +150,7 @@ def test_missing_pictures_and_gaps_in_a_video_are_dropped_frames(sequence):
 
 def test_pictures_sort_naturally_and_unequal_cameras_are_refused(sequence, footage):
     for file in list((sequence / "cam0").iterdir()):
-        file.rename(file.with_name(f"Cam0 é{int(file.stem) + 1}.PNG"))
+        file.rename(file.with_name(f"Cam0 é{int(file.stem)}.PNG"))
     cameras = [sequence / "cam0", sequence / "cam1"]
     np.testing.assert_array_equal(list(open_footage(cameras)), footage[0])
     for file in sorted((sequence / "cam1").iterdir())[12:]:

@@ -88,10 +88,10 @@ class Clip:
         poses = self.dataset.read("pose", *self.span)
         return relative_pose(poses, poses[0])
 
-    def pieces(self, frames: int) -> list["Clip"]:
-        """Clips of at most `frames`, each starting on the frame that the one before ends on."""
+    def pieces(self, frames: int, stride: int | None = None) -> list["Clip"]:
+        """Clips of at most `frames`. By default each starts on the frame that the one before ends on."""
         start, stop = self.span
-        firsts = range(start, stop - 1, frames - 1)
+        firsts = range(start, stop - 1, stride or frames - 1)
         return [Clip(self.dataset, self.group, (first, min(first + frames, stop))) for first in firsts]
 
 
@@ -104,9 +104,13 @@ def clips_of(dataset: Dataset, split: str) -> list[Clip]:
     return clips
 
 
-def sample_pieces(clips: list[Clip], *, frames: int, pairs: int, seed: int) -> list[Clip]:
-    """Pieces of `clips` with about `pairs` steps in all, so that memory does not grow with a dataset."""
-    pieces = [piece for clip in clips for piece in clip.pieces(frames)]
+def sample_pieces(clips: list[Clip], *, frames: int, pairs: int, seed: int, overlap: bool) -> list[Clip]:
+    """Pieces of `clips` with about `pairs` steps in all, so that memory does not grow with a dataset.
+
+    With `overlap`, clips that have too few steps are cut at more places, which gives more keyframes.
+    """
+    supply = min(sum(len(clip) - 1 for clip in clips) / pairs, 1) if overlap else 1
+    pieces = [piece for clip in clips for piece in clip.pieces(frames, math.ceil(supply * (frames - 1)))]
     order = np.random.default_rng(seed).permutation(len(pieces))
     count = np.searchsorted(np.cumsum([len(pieces[index]) - 1 for index in order]), pairs) + 1
     return [pieces[index] for index in sorted(order[:count])]

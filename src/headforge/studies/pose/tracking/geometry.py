@@ -19,7 +19,7 @@ from headforge.studies.pose.tracking.matching import CELL_PX
 
 POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
-_TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 10.0), 1000.0
+_TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 20.0), 1500.0
 # How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
 _RELIEF_PRIOR = ((0.05, 40.0), (0.07, 7.0), (0.04, 1.5))
 

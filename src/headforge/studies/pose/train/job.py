@@ -1,6 +1,7 @@
 """What each kind of model is given to train on, and what it hands back."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from headforge.learning.stored import StoredModel
 from headforge.studies.pose.fields import Clip, sample_pieces
 from headforge.studies.pose.train.recipe import Training
 
-PIECE_FRAMES = 25
-_VALIDATION_SHARE = 0.25
+_PIECE_FRAMES = 25
+_VALIDATION_PART = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,14 +26,12 @@ class Job:
     folder: Path
     device: torch.device
 
-    def pieces(self) -> tuple[list[Clip], list[Clip]]:
+    def pieces(self, *, overlap: bool = False) -> tuple[list[Clip], list[Clip]]:
         """Short clips to train and to validate on, as many as the recipe allows."""
-        pairs, seed = self.recipe.pairs, self.recipe.seed
-        return (
-            sample_pieces(self.training, frames=PIECE_FRAMES, pairs=pairs, seed=seed),
-            sample_pieces(
-                self.validation, frames=PIECE_FRAMES, pairs=int(_VALIDATION_SHARE * pairs), seed=seed
-            ),
+        sample = partial(sample_pieces, frames=_PIECE_FRAMES, seed=self.recipe.seed, overlap=overlap)
+        pairs = self.recipe.pairs
+        return sample(self.training, pairs=pairs), sample(
+            self.validation, pairs=pairs // _VALIDATION_PART + 1
         )
 
     def fit(self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples) -> History:

@@ -52,7 +52,7 @@ def train_keyframe(job: Job) -> Outcome:
         own = view_for(view, stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None)
         return Aligner(own, key_images, network.trust if network else None)
 
-    training, validation = job.pieces()
+    training, validation = job.pieces(overlap=True)
     seed = job.recipe.seed if job.recipe.augment else None
     sampler = partial(_judgements, aligner_for)
     samples = (
