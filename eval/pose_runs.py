@@ -1,4 +1,4 @@
-"""The three shipped pose recipes, each timed from an empty folder. Takes about 30 minutes."""
+"""The three shipped pose recipes, each timed from an empty folder. Takes about 25 minutes."""
 
 from figures import show, timed_command, work_folder
 

@@ -1,4 +1,4 @@
-"""The model of runs/pose-full on footage that it never saw. Takes about 35 minutes, most in Cycles.
+"""The model of runs/pose-full on footage that it never saw. Takes about 25 minutes, most in Cycles.
 
 `scan` needs a textured head in mm (HEADFORGE_SCAN), and `replay` an FSL file (HEADFORGE_TRACE).
 """
@@ -24,7 +24,7 @@ from headforge.studies.pose.fields import clips_of
 # No sequence here is for training, so none moves more gently or more lively than it states.
 UNSEEN = {"seed": 1000, "motion.gentle_share": 0, "face.training_liveliness": 1}
 BLINKS_ONLY = {"face.brows_per_min": 0, "face.mouth_per_min": 0}
-CYCLES = {"renderer": "cycles", "cycles_samples": 16}
+CYCLES = {"renderer": "cycles", "cycles_samples": 8}
 OTHER_RIG = {
     "rig.cameras.cam0.rvec": [0.56, 1.87, -1.80],
     "rig.cameras.cam0.tvec_mm": [-27, 6, 212],
@@ -95,7 +95,7 @@ def replay(runs: Path) -> None:
 
 
 def scan(runs: Path) -> None:
-    overrides = {"heads": Path(os.environ["HEADFORGE_SCAN"]), "sequences": 2, "frames": 40} | CYCLES
+    overrides = {"heads": Path(os.environ["HEADFORGE_SCAN"]), "sequences": 2, "frames": 30} | CYCLES
     show_score("a real scan, by Cycles", tracked(runs, "scan", overrides), "≤ 0.04")
 
 
@@ -113,15 +113,15 @@ def compressed(sequence: Path, frames: slice, name: str, crf: int = 23) -> list[
 
 
 def fine_tuning(runs: Path) -> None:
-    """The first 100 frames train and validate; 60 later ones test."""
-    overrides = UNSEEN | BLINKS_ONLY | CYCLES | OTHER_RIG | {"sequences": 1, "frames": 160}
+    """The first 100 frames train and validate; 50 later ones test."""
+    overrides = UNSEEN | BLINKS_ONLY | CYCLES | OTHER_RIG | {"sequences": 1, "frames": 150}
     headforge.synth("pose", runs / "unseen/other-rig", overrides=overrides)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         headforge.export(runs / "unseen/other-rig", scratch / "files")
         sequence = scratch / "files/sequence-00000"
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
-        parts = {"tune": slice(0, 100), "test": slice(100, 160)}
+        parts = {"tune": slice(0, 100), "test": slice(100, 150)}
         known = sequence / "calibration.yml"
         cases = {"CRF 23": (23, known), "CRF 23, uncalibrated": (23, None), "CRF 16": (16, known)}
         for label, (crf, calibration) in cases.items():

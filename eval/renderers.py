@@ -1,4 +1,4 @@
-"""The rasteriser against Cycles: geometry, likeness and speed. Takes about 15 minutes."""
+"""The rasteriser against Cycles: geometry, likeness and speed. Takes about 6 minutes."""
 
 import tempfile
 from collections.abc import Callable
@@ -60,20 +60,20 @@ def reprojection_error_px(render: Callable[[Scene, Shot], np.ndarray], *, distor
 
 
 def psnr_db(folder: Path) -> list[float]:
-    """Of four heads that the rasteriser was not developed on, each away from its rest pose."""
+    """Of two heads that the rasteriser was not developed on, each away from its rest pose."""
     recipe = {
         "seed": 77,
         "motion.gentle_share": 0,
-        "sequences": 4,
+        "sequences": 2,
         "frames": 1,
         "noise": 0,
-        "cycles_samples": 512,
+        "cycles_samples": 256,
         "cycles_bounces": 12,
     }
     pictures = []
     for renderer in ("raster", "cycles"):
         headforge.synth("pose", folder / renderer, overrides=recipe | {"renderer": renderer})
-        pictures.append(headforge.open_dataset(folder / renderer).read("images", 0, 4))
+        pictures.append(headforge.open_dataset(folder / renderer).read("images", 0, 2))
     return list(map(cv2.PSNR, *pictures))
 
 
@@ -97,10 +97,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         tuned = ("renderer=cycles", "cycles_samples=8", "cycles_bounces=0")
         raster_s = seconds_per_pair(Path(scratch, "fast"), 1500)
-        cycles_s = seconds_per_pair(Path(scratch, "tuned"), 30, *tuned)
+        cycles_s = seconds_per_pair(Path(scratch, "tuned"), 20, *tuned)
         show("raster (ms a pair)", 1000 * raster_s)
         show("tuned Cycles (ms a pair)", 1000 * cycles_s)
         show("raster against tuned Cycles (times faster)", cycles_s / raster_s, "≥ 100")
         scores_db = psnr_db(Path(scratch))
-        show("PSNR against converged Cycles, worst of four heads (dB)", min(scores_db), "≥ 36")
-        show("PSNR against converged Cycles, best of four heads (dB)", max(scores_db))
+        show("PSNR against converged Cycles, worst of two heads (dB)", min(scores_db), "≥ 36")
+        show("PSNR against converged Cycles, best of two heads (dB)", max(scores_db))

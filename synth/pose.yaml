@@ -46,7 +46,7 @@ face: # embedded heads only; a rate of 0 turns that action off
   mouth_per_min: 4
   glances_per_min: 20
   strength: 0.3 # of brow and mouth actions; 1 is a full expression
-  training_liveliness: 5 # sequences that hold no test frame have this many times the brow and mouth actions
+  training_liveliness: 5 # training sequences have this many times the brow and mouth actions
 
 variation: # standard deviations, drawn once for each sequence
   seat_mm: 2

@@ -66,7 +66,9 @@ def generate(
             delayed(_make_shard)(stages, plan.makers, plan.tasks[i], i, folder, reuse, threads, os.getpid())
             for i in missing
         )
-        results = Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)
+        results = Parallel(workers, return_as="generator_unordered", batch_size=1, idle_worker_timeout=2)(
+            calls
+        )
         for _ in progress(results, "Generating shards", len(missing)):
             pass
     if parts == 1:

@@ -36,7 +36,7 @@ class Sequence:
     recipe: Recipe
     index: int
     subject: Subject
-    is_tested: bool = True
+    split: str = "test"  # the most held-out of the splits that its frames are in
 
     def rng(self, stream: str, frame: int = 0) -> np.random.Generator:
         spawn_key = (self.index, _STREAMS.index(stream), frame)
@@ -50,7 +50,7 @@ class Sequence:
     def gentleness(self) -> float:
         """Real heads mostly move by under a pixel, so training must see that too."""
         rng, motion = self.rng("gentleness"), self.recipe.motion
-        if self.is_tested or motion.kind != "sinusoids" or rng.uniform() >= motion.gentle_share:
+        if self.split == "test" or motion.kind != "sinusoids" or rng.uniform() >= motion.gentle_share:
             return 1.0
         return float(np.exp(rng.uniform(*np.log(_GENTLENESS))))
 
@@ -63,7 +63,7 @@ class Sequence:
 
     def liveliness(self) -> float:
         """At their natural rates, expressions are too rare in short sequences to learn from."""
-        return 1.0 if self.is_tested else self.recipe.face.training_liveliness
+        return self.recipe.face.training_liveliness if self.split == "train" else 1.0
 
     def cameras(self) -> dict[str, Camera]:
         rng, variation = self.rng("cameras"), self.recipe.variation

@@ -43,8 +43,11 @@ def plan_dataset(recipe: Recipe) -> Plan:
 
     groups = [_group(sequence, scans) for sequence in sequences]
     splits = split_groups(groups, seed=recipe.seed, **dict(recipe.split))
-    tested = {start // recipe.frames for start, _ in splits.spans["test"]} or range(recipe.sequences)
-    sequences = [replace(sequence, is_tested=sequence.index in tested) for sequence in sequences]
+    if splits.spans["test"]:  # later splits are more held out, and take a sequence from earlier ones
+        split_of = {
+            start // recipe.frames: name for name, spans in splits.spans.items() for start, _ in spans
+        }
+        sequences = [replace(sequence, split=split_of[sequence.index]) for sequence in sequences]
 
     render_key = content_key(
         [inputs, [(keys[one.subject.name], one.gentleness(), one.liveliness()) for one in sequences]]

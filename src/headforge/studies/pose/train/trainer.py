@@ -66,7 +66,7 @@ def _train_one(job: Job, baselines: list[str]) -> None:
         outcome = _TRAINERS[job.recipe.model](job)
         first = job.training[0]
         description = first.dataset.description
-        limits = [np.abs(clip.poses()).max(0) for clip in job.training]
+        limits = [np.ptp(clip.poses(), axis=0) for clip in job.training]
         limits += [job.parent.fitted["training_range"]] if job.parent else []
         rig = {
             "camera_names": list(cameras_of(first.group)),
