@@ -123,7 +123,7 @@ def fine_tuning(runs: Path) -> None:
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
         parts = {"tune": slice(0, 100), "test": slice(100, 150)}
         known = sequence / "calibration.yml"
-        cases = {"CRF 23": (23, known), "CRF 23, uncalibrated": (23, None), "CRF 16": (16, known)}
+        cases = {"CRF 23": (23, known), "CRF 16": (16, known), "CRF 23, uncalibrated": (23, None)}
         for label, (crf, calibration) in cases.items():
             videos = {
                 part: compressed(sequence, frames, f"{part} {label}", crf) for part, frames in parts.items()
