@@ -95,8 +95,11 @@ def replay(runs: Path) -> None:
 
 
 def scan(runs: Path) -> None:
-    overrides = {"heads": Path(os.environ["HEADFORGE_SCAN"]), "sequences": 2, "frames": 30} | CYCLES
-    show_score("a real scan, by Cycles", tracked(runs, "scan", overrides), "≤ 0.04")
+    """At the default 32 samples, and at 8, where Cycles' own noise is several times the sensor's."""
+    head = {"heads": Path(os.environ["HEADFORGE_SCAN"])} | CYCLES
+    for name, size in (("scan-32", (1, 14, 32)), ("scan", (2, 30, 8))):
+        overrides = head | dict(zip(("sequences", "frames", "cycles_samples"), size, strict=True))
+        show_score(f"a real scan, by Cycles at {size[2]} samples", tracked(runs, name, overrides), "≤ 0.04")
 
 
 def compressed(sequence: Path, frames: slice, name: str, crf: int = 23) -> list[Path]:

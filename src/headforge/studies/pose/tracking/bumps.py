@@ -2,36 +2,35 @@
 
 import numpy as np
 
-_LEAST_CORRELATION = 0.7  # between one and two pixels of shift
+_SHIFT_PX = 2
 _LEAST_PIXELS, _LEAST_STEP_LEVELS = 200, 12
+# Noise lowers every match alike, so a match is judged against the shifted ones. The floor, as a share
+# of the keyframe's match with itself, catches a bump that is too large for any of them.
+_LEAST_OF_BEST, _FLOOR = 0.9, 0.25
 
 
 class FixedEdges:
     """The coil's strong edges as they were in the keyframe. A camera that shows none is not watched."""
 
     def __init__(self, landmarks: np.ndarray, key_images: np.ndarray) -> None:
-        inner = np.zeros_like(landmarks, bool)
-        inner[:, 1:-1, 1:-1] = landmarks[:, 1:-1, 1:-1] != 0
-        self._pixels = [np.flatnonzero(fixed) for fixed in inner]
-        self._steps = list(map(_steps, key_images, self._pixels))
+        width, inner = landmarks.shape[2], slice(_SHIFT_PX + 1, -_SHIFT_PX - 1)
+        self._shifts = _SHIFT_PX * np.array([0, 1, -1, width, -width])[:, None]
+        self._edges = []
+        for fixed, image in zip(landmarks, key_images, strict=True):
+            pixels = np.flatnonzero(np.pad(fixed[inner, inner], _SHIFT_PX + 1))
+            pixels, strides = np.tile(pixels, 2), np.repeat([1, width], len(pixels))  # across, then down
+            steps = _steps(image, pixels, strides)
+            strong = np.abs(steps) > _LEAST_STEP_LEVELS
+            self._edges.append((pixels[strong], strides[strong], steps[strong]))
 
     def are_in_place(self, images: np.ndarray) -> np.ndarray:
-        return self.correlations(images) > _LEAST_CORRELATION
-
-    def correlations(self, images: np.ndarray) -> np.ndarray:
-        scores = np.ones(len(images))
-        for camera, (now, then) in enumerate(
-            zip(map(_steps, images, self._pixels), self._steps, strict=True)
-        ):
-            strong = np.abs(then) > _LEAST_STEP_LEVELS
-            if strong.sum() >= _LEAST_PIXELS:
-                either = strong | (np.abs(now) > _LEAST_STEP_LEVELS)
-                now, then = now[either], then[either]
-                scores[camera] = now @ then / (np.linalg.norm(now) * np.linalg.norm(then) + 1e-9)
-        return scores
+        in_place = np.ones(len(images), bool)
+        for camera, (pixels, strides, steps) in enumerate(self._edges):
+            if len(pixels) >= _LEAST_PIXELS:
+                matches = _steps(images[camera], pixels + self._shifts, strides) @ steps
+                in_place[camera] = matches[0] >= max(_LEAST_OF_BEST * matches.max(), _FLOOR * steps @ steps)
+        return in_place
 
 
-def _steps(image: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Central differences across, then down."""
-    ahead = np.array([[1], [image.shape[1]]])
-    return (image.take(pixels + ahead).astype(np.float32) - image.take(pixels - ahead)).ravel()
+def _steps(image: np.ndarray, pixels: np.ndarray, strides: np.ndarray) -> np.ndarray:
+    return image.take(pixels + strides).astype(np.float32) - image.take(pixels - strides)
