@@ -21,8 +21,8 @@ from headforge.studies import pose
 from headforge.studies.pose.eval.metrics import Trace, score, track_clips
 from headforge.studies.pose.fields import clips_of
 
-# No sequence here is for training, so none moves more gently or more lively than it states.
-UNSEEN = {"seed": 1000, "motion.gentle_share": 0, "face.training_liveliness": 1}
+# No sequence here is for training, so none is gentler, livelier or smoother than it states.
+UNSEEN = {"seed": 1000, "motion.gentle_share": 0, "face.training_liveliness": 1, "skin.smooth_share": 0}
 BLINKS_ONLY = {"face.brows_per_min": 0, "face.mouth_per_min": 0}
 CYCLES = {"renderer": "cycles", "cycles_samples": 8}
 OTHER_RIG = {

@@ -48,6 +48,10 @@ face: # embedded heads only; a rate of 0 turns that action off
   strength: 0.3 # of brow and mouth actions; 1 is a full expression
   training_liveliness: 5 # training sequences have this many times the brow and mouth actions
 
+skin: # embedded heads only
+  contrast: 1 # of blotches, pores, freckles and stubble
+  smooth_share: 0.3 # of the sequences that hold no test frame: these have 2 to 8 times less contrast
+
 variation: # standard deviations, drawn once for each sequence
   seat_mm: 2
   seat_deg: 2

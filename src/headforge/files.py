@@ -78,11 +78,9 @@ def content_key(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def source_key(*parts: str) -> str:
-    """A key for these files and folders of the package: changed code never serves stale data."""
-    sources = [
-        source for part in parts for source in (sorted((PACKAGE / part).rglob("*.py")) or [PACKAGE / part])
-    ]
+def source_key(*patterns: str) -> str:
+    """A key for these files of the package: changed code never serves stale data."""
+    sources = [source for pattern in patterns for source in sorted(PACKAGE.glob(pattern))]
     return content_key([source.read_text("utf-8") for source in sources])
 
 

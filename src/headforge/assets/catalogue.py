@@ -1,9 +1,9 @@
 """Heads to choose from, with their metadata. None is loaded until it is built."""
 
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Subject(ABC):
     def key(self) -> str:
         """Changes whenever the head would."""
 
+    def with_skin_contrast(self, _contrast: float) -> Self:
+        """A scan's skin is as it was photographed."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded(Subject):
@@ -40,6 +44,9 @@ class Embedded(Subject):
 
     def key(self) -> str:
         return content_key(asdict(self.person))
+
+    def with_skin_contrast(self, contrast: float) -> Self:
+        return replace(self, person=replace(self.person, skin_contrast=contrast))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,6 +25,7 @@ class Person:
     features: tuple[float, ...]  # -1 to 1 along each face-shape target
     skin_albedo: float
     texture_seed: int
+    skin_contrast: float = 1.0  # scales the blotches, pores and freckles
 
     @property
     def ageing(self) -> float:

@@ -21,14 +21,14 @@ _CANVAS_HALF_MM, _CANVAS_PER_MM = 80, 12
 def paint_head(person: Person, rng: np.random.Generator) -> np.ndarray:
     """The linear albedo of the skin, with patches for the eyes, the neck and the inner flesh."""
     regions = _regions()
-    albedo = person.skin_albedo * np.exp(_complexion(person, rng))
+    albedo = person.skin_albedo * np.exp(person.skin_contrast * _complexion(person, rng))
     lip_lines = 1 + 0.12 * _noise(rng, (0.7, 6, 6))
     albedo *= 1 + regions["lips"] * (rng.uniform(0.55, 0.8) * lip_lines - 1)
     albedo *= 1 - rng.uniform(0.05, 0.3) * regions["eye_shade"]
 
     greying = person.ageing**3 * rng.uniform(0, 0.15)
     hair_albedo = person.skin_albedo * rng.uniform(0.03, 0.25) + greying
-    stubble = rng.uniform(0.1, 1) * (person.sex == "male") * regions["beard"]
+    stubble = person.skin_contrast * rng.uniform(0.1, 1) * (person.sex == "male") * regions["beard"]
     hair = stubble * (0.15 + 0.7 * _spots(rng, 0.45, above=0.3))
     hair = np.maximum(hair, regions["scalp"] * (0.85 + 0.15 * _noise(rng, (0.5, 5, 5))).clip(0, 1))
     hair = np.maximum(hair, _brows(person, rng))

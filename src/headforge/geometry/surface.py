@@ -7,7 +7,7 @@ from scipy import sparse
 
 from headforge.compiled import kernel
 from headforge.geometry.mesh import Mesh, area_vectors, unique_edges
-from headforge.geometry.vectors import cross, dot, row, subtract, unit
+from headforge.kernels.vectors import cross, dot, row, subtract, unit
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from headforge.compiled import kernel
 from headforge.geometry.mesh import Mesh
 from headforge.geometry.surface import neighbour_mean, quartered, typical_edge_mm, vertex_normals
-from headforge.geometry.vectors import add_scaled, cross, row, subtract, unit
+from headforge.kernels.vectors import add_scaled, cross, row, subtract, unit
 from headforge.physics.render.lighting import GOLDEN_ANGLE, Discs, disc_irradiance, visible_share
 from headforge.physics.render.rays import Tree, build_tree, cast
 from headforge.physics.render.scene import GLOSS

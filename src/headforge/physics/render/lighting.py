@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headforge.compiled import kernel
-from headforge.geometry.vectors import Vector, add_scaled, dot, row, subtract, unit
+from headforge.kernels.vectors import Vector, add_scaled, dot, row, subtract, unit
 from headforge.physics.render.rays import Tree, cast
 from headforge.physics.render.scene import GLOSS, LIGHT_REFERENCE_MM, Light
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from headforge.compiled import kernel
-from headforge.geometry.vectors import Vector, cross, dot, row, subtract
+from headforge.kernels.vectors import Vector, cross, dot, row, subtract
 
 _LEAF_TRIANGLES = 4
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from headforge.compiled import kernel
-from headforge.geometry.vectors import Vector, row, subtract, unit
+from headforge.kernels.vectors import Vector, row, subtract, unit
 from headforge.physics.render.lighting import Discs, disc_irradiance, gloss, visible_share
 from headforge.physics.render.rays import Tree
 from headforge.physics.render.scene import GLOSS

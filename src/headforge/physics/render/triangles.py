@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from headforge.compiled import kernel
-from headforge.geometry.vectors import Vector, row, transform
+from headforge.kernels.vectors import Vector, row, transform
 from headforge.physics.render.scene import NEAR_MM
 
 f32 = np.float32

@@ -83,20 +83,24 @@ def track_footage(
     if tool_frame is not None:
         scanner.write_realignment(files["output"], trace.poses, file_format, tool_frame)
     elif file_format == "bids":
-        rows_hz = 1 / (tr_s or float(np.median(np.diff(trace.times_s, append=trace.times_s[-1] + 1))))
-        write_bids_motion(
-            files["output"], trace.poses, trace.times_s, rows_hz, "rig" if transform is None else "scanner"
-        )
+        _write_bids(files["output"], trace, tr_s, "rig" if transform is None else "scanner")
     else:
         trace.write_csv(files["output"])
     if not is_plain:
         frames.write_csv(files["frames"])
-    note = describe_results(files, earlier)
-    row_name = "volume" if tr_s else "frame"
-    write_atomically(
-        files["plot"], motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name, note)
-    )
+    _write_plot(files["plot"], trace, "volume" if tr_s else "frame", describe_results(files, earlier))
     return {name: str(file) for name, file in files.items()} | _summary(frames, trace)
+
+
+def _write_bids(path: Path, trace: MotionTrace, tr_s: float | None, frame_name: str) -> None:
+    rows_hz = 1 / (tr_s or float(np.median(np.diff(trace.times_s, append=trace.times_s[-1] + 1))))
+    write_bids_motion(path, trace.poses, trace.times_s, rows_hz, frame_name)
+
+
+def _write_plot(path: Path, trace: MotionTrace, row_name: str, note: dict[str, str]) -> None:
+    write_atomically(
+        path, motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name, note)
+    )
 
 
 def _check_options(

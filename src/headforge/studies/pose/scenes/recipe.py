@@ -46,6 +46,11 @@ class Face(Settings):
     training_liveliness: Annotated[float, Field(ge=0, le=20)]
 
 
+class Skin(Settings):
+    contrast: Share
+    smooth_share: Share
+
+
 class Variation(Settings):
     seat_mm: Amplitude
     seat_deg: Amplitude
@@ -91,6 +96,7 @@ class Recipe(Settings):
     flicker: Share
     motion: Motion
     face: Face
+    skin: Skin
     variation: Variation
     calibration_error: CalibrationError
     split: Split

@@ -25,10 +25,12 @@ _STREAMS = (
     "sensor",
     "cycles",
     "gentleness",
+    "skin",
 )
 
 _USUAL_ALBEDO = 0.25
 _GENTLENESS = (2, 30)
+_SMOOTHNESS = (2, 8)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,13 @@ class Sequence:
         """At their natural rates, expressions are too rare in short sequences to learn from."""
         return self.recipe.face.training_liveliness if self.split == "train" else 1.0
 
+    def skin_contrast(self) -> float:
+        """Some skin shows far less texture than the embedded heads', so training must see that too."""
+        rng, skin = self.rng("skin"), self.recipe.skin
+        if self.split == "test" or rng.uniform() >= skin.smooth_share:
+            return skin.contrast
+        return skin.contrast / float(np.exp(rng.uniform(*np.log(_SMOOTHNESS))))
+
     def cameras(self) -> dict[str, Camera]:
         rng, variation = self.rng("cameras"), self.recipe.variation
         return {
@@ -83,7 +92,7 @@ class Sequence:
 
     def scene(self) -> Scene:
         rig, variation = self.recipe.rig, self.recipe.variation
-        head = self.subject.build()
+        head = self.subject.with_skin_contrast(self.skin_contrast()).build()
         seat = _random_move(variation.seat_mm, variation.seat_deg, self.rng("seat"))
         to_seat = seat @ rigid_matrix(np.eye(3), rig.nose_tip_mm - find_nose_tip_mm(head))
         rng = self.rng("lights")

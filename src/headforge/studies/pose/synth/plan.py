@@ -23,7 +23,14 @@ from headforge.studies.pose.synth.contact_sheet import survey_scans, write_conta
 from headforge.studies.pose.synth.render import Take, Task, render_frames
 from headforge.studies.pose.synth.sensor import sense_frames
 
-_RENDER_CODE = ("assets", "geometry", "physics/render", "studies/pose/scenes", "studies/pose/synth/render.py")
+_RENDER_CODE = (
+    "assets/*.py",
+    "geometry/*.py",
+    "kernels/vectors.py",
+    "physics/render/*.py",
+    "studies/pose/scenes/*.py",
+    "studies/pose/synth/render.py",
+)
 _RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation"}
 # A scan's other metadata may be private, and a dataset may be shared.
 _REPORTED = ("sex", "age_years", "skin_tone")
@@ -49,9 +56,8 @@ def plan_dataset(recipe: Recipe) -> Plan:
         }
         sequences = [replace(sequence, split=split_of[sequence.index]) for sequence in sequences]
 
-    render_key = content_key(
-        [inputs, [(keys[one.subject.name], one.gentleness(), one.liveliness()) for one in sequences]]
-    )
+    by_split = [(one.gentleness(), one.liveliness(), one.skin_contrast()) for one in sequences]
+    render_key = content_key([inputs, [keys[one.subject.name] for one in sequences], by_split])
     sensor_inputs = [recipe.model_dump(include=_SENSOR_KEYS), source_key("studies/pose/synth/sensor.py")]
     tasks = [
         Task(Take(f"{render_key}-{sequence.index}", sequence), range(recipe.frames)[first:][:SHARD_FRAMES])

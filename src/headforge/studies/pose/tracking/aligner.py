@@ -35,7 +35,7 @@ NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
 # As shares of this sequence's usual agreement: below the first, search wider; below the second, a
 # camera is lost. The usual agreement depends on the skin's texture and the sensor's noise.
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
-_FIRST_AGREEMENT, _FAINTEST_AGREEMENT = 0.5, 0.3
+_FAINTEST_AGREEMENT, _AGREEMENT_FRAMES = 0.25, 20
 _SETTLED_PX, _MOST_ROUNDS = 0.07, 5
 _MATCH_ERROR_PX = 0.7
 _MATCH_TOLERANCE_PX = 1.5
@@ -91,7 +91,7 @@ class Aligner:
         key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
         self._earlier = key_texture, np.eye(4), np.zeros((len(cells), 2))
-        self._motion, self._usual_agreement = np.eye(4), _FIRST_AGREEMENT
+        self._motion, self._usual_agreement, self._frames_seen = np.eye(4), _FAINTEST_AGREEMENT, 0
 
     def rewind(self) -> None:
         """Go back to the keyframe, keeping what was learned of the face."""
@@ -102,16 +102,18 @@ class Aligner:
 
     def align(self, frame: Texture, usable: np.ndarray | bool = True) -> Alignment:
         judged = self._locate(frame, self._motion, NEAR_REACH)
-        if judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement:  # a jerk, or a cover
+        doubtful = judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement  # a jerk, or a cover
+        if doubtful or not self._frames_seen:
             attempts = [judged, *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4)))]
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
         seeing = usable & (judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement)
         reshape = self._relief.is_too_rough_for(_mean_square(judged.flow_px))
-        evidence, features = judged, self._features(frame, judged)
+        unmoved = self._key.compare_unmoved(frame)
+        evidence, features = judged, self._features(unmoved, judged)
         for round_number in range(_MOST_ROUNDS):  # a face that moved much is judged again
             trust = seeing[self.rays.cells[:, 0]].astype(float)
             if self._trust:
-                shown = self._features(frame, evidence) if round_number else features
+                shown = self._features(unmoved, evidence) if round_number else features
                 trust *= self._trust(shown)[self.grid_index]
             weights = evidence.weights * trust
             estimate, _ = self._step(self.rays, evidence, weights, reshape=reshape)
@@ -122,12 +124,16 @@ class Aligner:
         if seeing.any():
             self._motion = estimate.motion
         if seeing.all():
-            self._usual_agreement += 0.05 * (evidence.agreement.min() - self._usual_agreement)
-            self._usual_agreement = max(self._usual_agreement, _FAINTEST_AGREEMENT)
+            self._learn_agreement(evidence.agreement.min())
             self._key.average_in(evidence.warped)
             self._learn_relief(frame, evidence, trust)
         variance = _sandwich_variance(evidence, weights, normal_matrix)
         return Alignment(estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features)
+
+    def _learn_agreement(self, agreement: float) -> None:
+        self._frames_seen += 1
+        change = (agreement - self._usual_agreement) / min(self._frames_seen + 1, _AGREEMENT_FRAMES)
+        self._usual_agreement = max(self._usual_agreement + change, _FAINTEST_AGREEMENT)
 
     def _learn_relief(self, frame: Texture, now: Evidence, trust: np.ndarray) -> None:
         """From the parallax since a recent frame.
@@ -176,8 +182,7 @@ class Aligner:
         noise, agreement = noise_variance(sums), mean_correlation(sums, self.rays.cells)
         return Evidence(estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement)
 
-    def _features(self, frame: Texture, evidence: Evidence) -> np.ndarray:
-        unmoved = self._key.compare_unmoved(frame)
+    def _features(self, unmoved: np.ndarray, evidence: Evidence) -> np.ndarray:
         features = np.zeros((*self._grid_shape, len(FEATURES)), np.float32)
         features[self.grid_index] = cell_features(
             evidence.sums, unmoved, evidence.noise, evidence.weights, evidence.flow_px, self._key.shading

@@ -14,14 +14,15 @@ from scipy.spatial.distance import cdist
 
 from headforge.compiled import kernel
 from headforge.geometry.camera import Camera
-from headforge.geometry.vectors import add_scaled, cross, dot, rotate, row, transform
+from headforge.kernels.vectors import add_scaled, cross, dot, rotate, row, transform
 from headforge.studies.pose.tracking.matching import CELL_PX
 
 POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
 _TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 20.0), 1500.0
 # How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
-_RELIEF_PRIOR = ((0.05, 40.0), (0.07, 7.0), (0.04, 1.5))
+# The last is wide because smooth skin leaves mostly outlines, where depth changes abruptly.
+_RELIEF_PRIOR = ((0.1, 40.0), (0.14, 7.0), (0.25, 1.5))
 
 
 class Rays(NamedTuple):

@@ -46,7 +46,7 @@ def augment(images: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         ],
         seed=int(rng.integers(2**31)),
     )
-    noise, quality = rng.uniform(1, 3) / 255, int(rng.integers(60, 96))
+    noise, quality = rng.uniform(1, 5) / 255, int(rng.integers(60, 96))
     sensor = albumentations.Compose(
         [
             albumentations.GaussNoise((noise, noise), p=float(rng.random() < 0.5)),

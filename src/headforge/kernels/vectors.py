@@ -4,49 +4,65 @@ import math
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined
 
 Vector = tuple[float, float, float]
 
 
-@kernel
+@inlined
 def row(array: np.ndarray, index: int) -> Vector:
     return float(array[index, 0]), float(array[index, 1]), float(array[index, 2])
 
 
-@kernel
+@inlined
 def add_scaled(a: Vector, factor: float, b: Vector) -> Vector:
     """a + factor × b."""
     return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
-@kernel
+@inlined
 def subtract(a: Vector, b: Vector) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
-@kernel
+@inlined
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@inlined
 def cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@inlined
 def unit(a: Vector) -> Vector:
     factor = 1 / math.sqrt(dot(a, a) + 1e-30)
     return factor * a[0], factor * a[1], factor * a[2]
 
 
-@kernel
+@inlined
 def rotate(matrix: np.ndarray, a: Vector) -> Vector:
     return dot(row(matrix, 0), a), dot(row(matrix, 1), a), dot(row(matrix, 2), a)
 
 
-@kernel
+@inlined
 def transform(matrix: np.ndarray, a: Vector) -> Vector:
     """Apply a 3×4 or 4×4 matrix to a point."""
     return add_scaled(rotate(matrix, a), 1.0, (matrix[0, 3], matrix[1, 3], matrix[2, 3]))
+
+
+@inlined
+def add(a: Vector, b: Vector) -> Vector:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def scale(factor: float, a: Vector) -> Vector:
+    return factor * a[0], factor * a[1], factor * a[2]
+
+
+@inlined
+def multiply(a: Vector, b: Vector) -> Vector:
+    """Component by component."""
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]

@@ -1,0 +1,1 @@
+"""What compiled kernels are written with: SIMD lanes, vectors, tensors and voxel meshes."""
