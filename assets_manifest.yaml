@@ -11,6 +11,16 @@ embedded:
   units: mm
   axes: +Z up, +Y face
 
+anatomy:
+  path: assets/data/anatomy.npz
+  embedded: true
+  source: The ICBM 152 nonlinear symmetric 2009a grey and white matter maps, as shipped in the nilearn 0.14.1 wheel, inside the average embedded head; derived by scripts/build_anatomy.py
+  licence: The MNI's permissive licence, whose notice is in assets/data/NOTICE
+  credit: Louis Collins, McConnell Brain Imaging Centre, Montreal Neurological Institute, McGill University; Fonov et al., NeuroImage 54, 313-327 (2011)
+  sha256: 807f85796fe220850d96508115a28bf6c354d0312a878535f6dfb72a95b2d3b9
+  units: mm
+  axes: +Z up, +Y face
+
 headspace:
   path: null # set this to your licensed copy: the folder that holds subjects/
   source: The Headspace dataset, University of York and Alder Hey Craniofacial Unit

@@ -58,12 +58,19 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     network = torch.nn.Linear(1, 1, bias=False)
     torch.nn.init.zeros_(network.weight)
     settings = LoopSettings(
-        seed=0, epochs=50, batch_size=1, learning_rate=0.1, weight_decay=0, schedule="constant", patience=2
+        seed=0,
+        epochs=50,
+        batch_size=1,
+        optimiser="adam",
+        learning_rate=0.1,
+        weight_decay=0,
+        schedule="constant",
+        patience=2,
     )
     training, validation = ([np.ones((1, 1)), np.full((1, 1), goal)] for goal in (9.0, 0.3))
     history = fit(
         network, lambda net, x, y: (net(x) - y).square().mean(), training, validation, settings,
-        folder=tmp_path, device=torch.device("cpu"),
+        checkpoint=tmp_path / "checkpoint", device=torch.device("cpu"),
     )  # fmt: skip
     assert len(history) == 5
     assert network.weight.item() == pytest.approx(0.3, abs=0.01)

@@ -8,7 +8,7 @@ from headforge.datasets import description as dataset_files
 from headforge.datasets.dataset import find_faults, open_dataset
 from headforge.errors import InputError
 from headforge.files import PathLike, require_empty, write_json
-from headforge.jobs.recipes import Overrides, find_file, override_layers, read_yaml
+from headforge.jobs.recipes import Overrides, find_file, read_yaml, study_layers
 from headforge.jobs.runner import generate
 from headforge.learning import stored
 from headforge.progress import log
@@ -23,11 +23,8 @@ def load_recipe(recipe: PathLike, overrides: Overrides = ()) -> Any:
     values = read_yaml(path)
     if not isinstance(study := values.get("study"), str):
         raise InputError(f"{path} does not name its study. Add a line like `study: pose`.")
-    scenes, defaults = study_part(study, "scenes"), find_file(study, "synth", shipped_only=True)
-    layers = [(defaults.parent, read_yaml(defaults)), (path.parent, values)]
-    return scenes.resolve_recipe(
-        layers + [(Path(), layer) for layer in override_layers(overrides)], str(recipe)
-    )
+    scenes = study_part(study, "scenes")
+    return scenes.resolve_recipe(study_layers(study, overrides, (path.parent, values)), str(recipe))
 
 
 def synth(
@@ -73,7 +70,8 @@ def evaluate(
         raise InputError(f"There is no split `{split}` to score. Choose test, validation or all.")
     if output:
         require_empty(Path(output), but=(*_REPORT_FILES, "dataset", "model"))
-    trained, data = stored.read_model(Path(model)), open_dataset(dataset)
+    data = open_dataset(dataset)
+    trained = stored.read_model(Path(model), data.description.study)
     report = Path(output) / _REPORT_FILES[0] if output else None
     scores = study_part(trained.study, "eval").evaluate_model(trained, data, split, report)
     if output:

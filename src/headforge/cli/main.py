@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import headforge
-from headforge.cli import pose
+from headforge.cli import brain, pose
 from headforge.cli.options import (
     Device,
     Json,
@@ -32,6 +32,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(pose.app, name="pose")
+app.add_typer(brain.app, name="brain")
 Stored = Annotated[Path, Argument(metavar="DATASET|MODEL")]
 
 

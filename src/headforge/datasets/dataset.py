@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from headforge.datasets.description import Description, Group, Span, read_description
-from headforge.datasets.shards import shard_fault
+from headforge.datasets.shards import read_shard, shard_fault
 from headforge.errors import InputError
 
 _OPEN_SHARDS = 64
@@ -47,6 +47,13 @@ class Dataset:
             parts.append(self._read_shard(field, shard, slice(max(start - offset, 0), stop - offset)))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def common(self, name: str) -> dict[str, np.ndarray]:
+        """The arrays of a stage that all samples share."""
+        stage = next(stage for stage in self.description.common if stage.name == name)
+        if fault := shard_fault(path := stage.shard_path(self.path, 0), checksum=True):
+            raise InputError(f"{path} {fault}. Delete it. {_CURE}")
+        return read_shard(path)
+
     def spans(self, split: str) -> list[tuple[Group, Span]]:
         """The runs of consecutive samples in `train`, `validation`, `test` or `all`."""
         groups = self.description.groups
@@ -73,7 +80,8 @@ class Dataset:
 
 def find_faults(path: Path, description: Description, *, checksum: bool = False) -> list[str]:
     shards = range(len(description.shard_sizes))
-    paths = (stage.shard_path(path, shard) for stage in description.stages for shard in shards)
+    paths = [stage.shard_path(path, 0) for stage in description.common]
+    paths += [stage.shard_path(path, shard) for stage in description.stages for shard in shards]
     return [f"{file} {fault}" for file in paths if (fault := shard_fault(file, checksum=checksum))]
 
 

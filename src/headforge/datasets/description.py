@@ -50,6 +50,7 @@ class Description(BaseModel):
     study: str
     recipe: dict[str, Any]
     provenance: dict[str, Any]
+    common: list[Stage] = []  # of one shard each: what all samples share. `stages` are keyed by them.
     stages: list[Stage]
     shard_sizes: list[int]
     groups: list[Group]
@@ -58,7 +59,7 @@ class Description(BaseModel):
     @property
     def key(self) -> str:
         """Equal for datasets that hold the same samples, split the same way."""
-        return content_key(self.model_dump(mode="json", exclude={"recipe", "provenance"}))
+        return content_key(self.model_dump(mode="json", exclude={"recipe", "provenance", "common"}))
 
 
 def read_description(folder: Path) -> Description:

@@ -19,18 +19,25 @@ _HEADER_BYTES = 512
 _SMALLEST_CHUNK_BYTES = 4096
 
 
-def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
+def write_shard(path: Path, fields: dict[str, np.ndarray], *, alone: bool = True) -> None:
+    """A writer that is `alone` with this shard clears away what killed ones left of it."""
     # Built in memory: HDF5 does not recover from a full disk, but a plain write does.
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as shard:
         for name, values in fields.items():
-            rows = min(len(values), max(1, _SMALLEST_CHUNK_BYTES // values[0].nbytes))
-            chunk = (rows, *values.shape[1:])
-            shard.create_dataset(name, data=values, chunks=chunk, fletcher32=True, track_times=False)
+            rows = min(len(values), max(1, _SMALLEST_CHUNK_BYTES // max(values[0].nbytes, 1)))
+            chunk = (rows, *values.shape[1:]) if values.size else None
+            shard.create_dataset(name, data=values, chunks=chunk, fletcher32=bool(chunk), track_times=False)
     body = buffer.getbuffer()[_HEADER_BYTES:]
     header = {"name": _name(path), "bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
-    remove_partials(path.parent, path.name)
+    if alone:
+        remove_partials(path.parent, path.name)
     write_atomically(path, json.dumps(header).encode().ljust(_HEADER_BYTES) + body)
+
+
+def read_shard(path: Path) -> dict[str, np.ndarray]:
+    with h5py.File(path) as shard:
+        return {name: values[:] for name, values in shard.items()}
 
 
 def shard_fault(path: Path, *, checksum: bool = False) -> str | None:

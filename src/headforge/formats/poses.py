@@ -53,5 +53,5 @@ def read_times_s(path: Path) -> np.ndarray:
 def _rising(table: Table, times_s: np.ndarray) -> np.ndarray:
     wrong = np.flatnonzero(~(np.diff(times_s, prepend=-np.inf) > 0))
     if len(wrong):
-        raise InputError(f"{table.path}, line {table.lines[wrong[0]]}: time must rise from row to row.")
+        raise InputError(f"{table.place}, line {table.lines[wrong[0]]}: time must rise from row to row.")
     return times_s

@@ -1,11 +1,10 @@
-"""The one table reader: delimited text as people and spreadsheets save it, with units."""
+"""The one table reader: delimited text and workbooks as people and spreadsheets save them, with units."""
 
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,21 +13,18 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import write_atomically
+from headforge.formats.units import conversion, is_unit, split_heading
+from headforge.formats.workbooks import WORKBOOK_SUFFIXES, Row, read_workbook
 
 MAX_TABLE_BYTES = 500_000_000
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
-_UNIT_WORDS = {
-    "mm": "mm", "cm": "cm", "m": "m", "um": "um", "µm": "um", "μm": "um", "deg": "deg", "degree": "deg",
-    "degrees": "deg", "°": "deg", "rad": "rad", "radians": "rad", "s": "s", "sec": "s",
-    "seconds": "s", "ms": "ms", "us": "us", "µs": "us", "μs": "us", "ns": "ns",
-}  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Table:
-    path: Path
+    place: str  # the file, for messages
     headings: list[str]  # empty if the file has none
     rows: list[list[str]]
     lines: list[int]  # where each row is in the file
@@ -38,8 +34,13 @@ class Table:
         wanted = {split_heading(name)[0] for name in names}
         found = [i for i, heading in enumerate(self.headings) if split_heading(heading)[0] in wanted]
         if len(found) > 1:
-            raise InputError(f"{self.path} has {len(found)} columns for {names[0]}. Keep one.")
+            raise InputError(f"{self.place} has {len(found)} columns for {names[0]}. Keep one.")
         return found[0] if found else None
+
+    def has_numbers(self, column: int) -> bool:
+        """Unlike a column of notes or of dates."""
+        cells = [row[column] for row in self.rows[:20] if column < len(row)]
+        return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > min(len(self.rows), 20)
 
     def numbers(self, column: int) -> np.ndarray:
         """A column as written. An empty cell, or one like `n/a`, is NaN."""
@@ -49,12 +50,12 @@ class Table:
             if _NUMBER.fullmatch(cell):
                 values[index] = float(cell.replace(",", ".").replace("−", "-"))
             if np.isinf(values[index]) or (np.isnan(values[index]) and cell.lower() not in _MISSING):
-                place = f"{self.path}, line {self.lines[index]}, column {column + 1}"
+                place = f"{self.place}, line {self.lines[index]}, column {column + 1}"
                 raise InputError(f"{place}: `{cell[:40]}` is not a number. Mend or empty that cell.")
         cells = [row[column] for row in self.rows if column < len(row)]
         if any("." in cell for cell in cells) and any("," in cell for cell in cells):
             raise InputError(
-                f"{self.path}, column {column + 1} has both points and commas. "
+                f"{self.place}, column {column + 1} has both points and commas. "
                 "Save it with one decimal mark and no thousands separator."
             )
         return values
@@ -63,46 +64,81 @@ class Table:
         """A column converted to `unit` from the unit in its heading."""
         heading = self.headings[column]
         name, written = split_heading(heading)
-        if written is None or not _registry()(written).is_compatible_with(unit):
-            raise InputError(f"{self.path}: give `{heading}` its unit, like `{name} [{unit}]`.")
-        return self.numbers(column) * _registry()(written).to(unit).magnitude
+        if written is None or (factor := conversion(written, unit)) is None:
+            raise InputError(f"{self.place}: give `{heading}` its unit, like `{name} [{unit}]`.")
+        return self.numbers(column) * factor
 
 
-def split_heading(heading: str) -> tuple[str, str | None]:
-    """`Trans X [mm]` and `trans_x_mm` both give ("transx", "mm")."""
-    words = re.findall(r"[^\W_]+|°", re.sub(r"(?<=[a-zXYZ])(?=[A-Z][a-z])", " ", heading).lower())
-    if len(words) > 1 and words[-1] in _UNIT_WORDS:
-        return "".join(words[:-1]), _UNIT_WORDS[words[-1]]
-    return "".join(words), None
+@dataclass(frozen=True)
+class Sheet:
+    """The cells of a file or a worksheet, as text. Empty rows are left out."""
+
+    place: str  # for messages
+    name: str  # empty for a text file
+    rows: list[Row]
+
+    def table(self) -> Table:
+        """Titles and comments are passed over. The row before the numbers is the header."""
+        first = next((i for i, (_, row) in enumerate(self.rows) if _is_data(row)), None)
+        if first is None:
+            raise InputError(f"{self.place} holds no rows of numbers.")
+        body = _without_comments(self.rows[first:])
+        width = _width(body[0][1])
+        above = [row for _, row in self.rows[:first] if _width(row) >= width]
+        headings = [cell.lstrip("# ") for cell in above[-1]] if above else []
+        if len(above) > 1 and _is_units(headings):
+            headings = _with_units(above[-2], headings)
+        for line, row in body:
+            if _width(row) > max(width, len(headings)) or len(row) < width:
+                raise InputError(
+                    f"{self.place}, line {line} has {_width(row)} values, unlike the rows before it."
+                )
+        return Table(self.place, headings, [row for _, row in body], [line for line, _ in body])
+
+    def table_under(self, header: int) -> Table:
+        """Below that one of `rows`. Columns may differ in length, and notes may stand beside them."""
+        headings, body = [cell.lstrip("# ") for cell in self.rows[header][1]], self.rows[header + 1 :]
+        if body and sum(map(is_unit, body[0][1])) >= 3:
+            headings, body = _with_units(headings, body[0][1]), body[1:]
+        body, width = _without_comments(body), _width(headings)
+        for line, row in body:
+            if not self.name and len(row) > width and _NUMBER.fullmatch(row[width]):
+                raise InputError(f"{self.place}, line {line} has more values than there are headings.")
+        return Table(self.place, headings, [row for _, row in body], [line for line, _ in body])
+
+    def notes(self) -> Iterator[str]:
+        """The words in each row."""
+        rows = (" ".join(cell for cell in row if not _NUMBER.fullmatch(cell)) for _, row in self.rows)
+        return filter(str.strip, rows)
 
 
 def read_table(path: Path) -> Table:
-    """Titles, comments and empty rows are passed over. The row before the numbers is the header."""
+    return read_sheets(path)[0].table()
+
+
+def read_sheets(path: Path) -> list[Sheet]:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"{path} is over {MAX_TABLE_BYTES:,} bytes. Split it.")
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return [Sheet(f"{path}, sheet `{name}`", name, rows) for name, rows in read_workbook(path).items()]
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8, or as xlsx.") from None
     numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
     separator = _separator([line for _, line in numbered])
-    rows = [(n, _cells(line, separator)) for n, line in numbered]
-    first = next((i for i, (_, row) in enumerate(rows) if _is_data(row)), None)
-    if first is None:
-        raise InputError(f"{path} holds no rows of numbers.")
-    body = [(n, row) for n, row in rows[first:] if not _COMMENT.match(row[0])]
-    width = _width(body[0][1])
-    above = [row for _, row in rows[:first] if _width(row) >= width]
-    headings = [cell.lstrip("# ") for cell in above[-1]] if above else []
-    if len(above) > 1 and _is_units(headings):
-        headings = [
-            f"{name} {unit}" if split_heading(name)[1] is None else name
-            for name, unit in zip_longest(above[-2], headings, fillvalue="")
-        ]
-    for line, row in body:
-        if _width(row) > max(width, len(headings)) or len(row) < width:
-            raise InputError(f"{path}, line {line} has {_width(row)} values, unlike the rows before it.")
-    return Table(path, headings, [row for _, row in body], [line for line, _ in body])
+    return [Sheet(str(path), "", [(n, _cells(line, separator)) for n, line in numbered])]
+
+
+def _without_comments(rows: list[Row]) -> list[Row]:
+    return [(line, row) for line, row in rows if not _COMMENT.match(row[0])]
+
+
+def _with_units(names: list[str], units: list[str]) -> list[str]:
+    return [
+        f"{name} {unit}" if is_unit(unit) and split_heading(name)[1] is None else name
+        for name, unit in zip_longest(names, units, fillvalue="")
+    ]
 
 
 def _separator(lines: list[str]) -> str:
@@ -142,18 +178,11 @@ def _is_data(row: list[str]) -> bool:
 
 
 def _is_units(row: list[str]) -> bool:
-    return 2 * sum(cell.strip("[]()").lower() in _UNIT_WORDS for cell in row) > len(row)
+    return 2 * sum(map(is_unit, row)) > len(row)
 
 
 def _width(row: list[str]) -> int:
     return max((index for index, cell in enumerate(row, 1) if cell), default=0)
-
-
-@cache
-def _registry() -> Any:
-    import pint
-
-    return pint.UnitRegistry()
 
 
 def write_table(
@@ -164,12 +193,14 @@ def write_table(
     separator: str = ",",
     missing: str = "nan",
 ) -> None:
-    """Columns of numbers, or of the program's own words."""
+    """Columns of numbers or words. Words are quoted, so that a spreadsheet takes none for a formula."""
 
     def spelled(value: Any) -> str:
         if isinstance(value, float):
             return missing if math.isnan(value) else f"{round(value, 8) + 0.0:.8f}"
-        return str(value)
+        if isinstance(value, str) and re.search(r'^[-=+@]|[,;"\t\r\n]', value):
+            return '"' + "'" * (value[0] in "-=+@\t\r") + value.replace('"', '""') + '"'
+        return missing if value is None else str(value)
 
     lines = chain([headings] if headings else [], (map(spelled, row) for row in zip(*columns, strict=True)))
     write_atomically(path, (f"{separator.join(line)}\n".encode() for line in lines))

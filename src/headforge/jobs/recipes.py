@@ -56,6 +56,19 @@ def find_file(name: str | Path, folder: str, *, shipped_only: bool = False) -> P
     raise InputError(f"There is no file {name}, and {folder}/ ships only {', '.join(shipped)}.")
 
 
+def path_from(folder: Path, name: str) -> str:
+    """`name` as a path that starts at `folder`, if there is such a file."""
+    path = folder / Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name
+
+
+def require_training_keys(changes: Mapping[str, Any], study: str, source: str) -> None:
+    """Check a dataset recipe's `train` section without importing torch."""
+    known = read_yaml(find_file(study, "train", shipped_only=True))
+    if key := min(changes.keys() - known, default=None):
+        raise InputError(f"{source}: unknown key `train.{key}`. Did you mean `train.{nearest(key, known)}`?")
+
+
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_RECIPE_BYTES:
         raise InputError(f"{path} is over {MAX_RECIPE_BYTES:,} bytes: too large for a recipe.")
@@ -103,6 +116,13 @@ def override_layers(overrides: Overrides) -> list[dict[str, Any]]:
             layer = {part: layer}
         layers.append(layer)
     return layers
+
+
+def study_layers(study: str, overrides: Overrides, recipe: Layer | None = None) -> list[Layer]:
+    """A study's defaults, a recipe, then the overrides."""
+    defaults = find_file(study, "synth", shipped_only=True)
+    changes = [(Path(), layer) for layer in override_layers(overrides)]
+    return [(defaults.parent, read_yaml(defaults)), *([recipe] if recipe else []), *changes]
 
 
 def _split(assignment: str) -> tuple[str, Any]:

@@ -3,8 +3,9 @@
 import json
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from safetensors.torch import save
 from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
 from headforge.jobs.recipes import Settings
+from headforge.learning.soap import Soap
 from headforge.progress import progress
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -29,6 +31,7 @@ class LoopSettings(Settings):
     seed: Annotated[int, Field(ge=0)]
     epochs: PositiveInt
     batch_size: PositiveInt
+    optimiser: Literal["adam", "soap"]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     schedule: Literal["cosine", "constant"]
@@ -50,17 +53,18 @@ def fit(
     validation: Samples,
     settings: LoopSettings,
     *,
-    folder: Path,
+    checkpoint: Path,
     device: torch.device,
 ) -> History:
-    """Train with Adam, and leave `network` on the CPU with its best validation weights.
+    """Train, and leave `network` on the CPU with its best validation weights.
 
     An epoch's order and learning rates follow from the seed and its number, so a run that resumes
-    from the checkpoint in `folder` ends with the same bits as one that never stopped.
+    from its `checkpoint` ends with the same bits as one that never stopped.
     """
     network.to(device)
-    optimiser = torch.optim.Adam(network.parameters(), weight_decay=settings.weight_decay, fused=True)
-    history, best = _restore(folder / CHECKPOINT_FILE, network, optimiser)
+    build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap}[settings.optimiser]
+    optimiser = build(network.parameters(), weight_decay=settings.weight_decay)
+    history, best = _restore(checkpoint, network, optimiser)
 
     def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
         batch = [torch.from_numpy(array[rows]).to(device).float() for array in samples]
@@ -100,7 +104,7 @@ def fit(
             raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
         if epochs_since_best(history) == 0:
             best = {name: value.clone() for name, value in network.state_dict().items()}
-        _checkpoint(folder / CHECKPOINT_FILE, network, optimiser, best, history)
+        _checkpoint(checkpoint, network, optimiser, best, history)
     network.cpu().eval().load_state_dict(best)
     return history
 
@@ -168,14 +172,15 @@ def _restore(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimi
         raise InputError(f"{path} is damaged. Delete it to train from the start.") from None
     network.load_state_dict(sections.pop("now"))
     best = sections.pop("best")
-    # Adam's fused kernel pairs a moment with its parameter by position in memory.
     parameters = list(network.parameters())
     state = {
-        int(index): {
-            name: torch.empty_like(parameters[int(index)]).copy_(value) if value.ndim else value
-            for name, value in values.items()
-        }
+        int(index): {name: _laid_out_like(parameters[int(index)], value) for name, value in values.items()}
         for index, values in sections.items()
     }
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return history, best
+
+
+def _laid_out_like(parameter: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    """Adam's fused kernel pairs a moment with its parameter by position in memory."""
+    return torch.empty_like(parameter).copy_(value) if value.shape == parameter.shape else value

@@ -45,6 +45,10 @@ def baseline_folder(model: Path, name: str) -> Path:
     return model / "baselines" / name
 
 
+def fold_folder(model: Path, fold: int) -> Path:
+    return model / "folds" / str(fold + 1)
+
+
 def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray]) -> None:
     """`model.json` comes last: a folder that has it is complete."""
     write_atomically(folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
@@ -52,16 +56,23 @@ def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray])
     write_json(folder / FILE_NAME, model.model_dump(mode="json"))
 
 
-def read_model(folder: Path) -> StoredModel:
+def read_model(folder: Path, study: str | None = None) -> StoredModel:
+    """With `study`, a model of another study is refused."""
     path = folder / FILE_NAME
     if not path.is_file():
         if (folder / JOB_FILE).is_file():
             raise InputError(f"{folder} is not fully trained. Rerun its `headforge train` to finish it.")
-        raise InputError(
-            f"{folder} is no model: it has no {FILE_NAME}. "
-            "`headforge run pose` builds runs/pose/model in under 5 minutes."
-        )
-    return read_record(path, StoredModel, FORMAT_VERSION).model_copy(update={"folder": folder})
+        raise InputError(f"{folder} is no model: it has no {FILE_NAME}. {_how_to_build(study or 'pose')}")
+    model = read_record(path, StoredModel, FORMAT_VERSION).model_copy(update={"folder": folder})
+    if study and model.study != study:
+        raise InputError(f"{folder} is a {model.study} model, not a {study} one. {_how_to_build(study)}")
+    return model
+
+
+def _how_to_build(study: str) -> str:
+    return (
+        f"`headforge run {study}` builds runs/{study}/model in under {5 if study == 'pose' else 10} minutes."
+    )
 
 
 def claim_folder(folder: Path, job: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ x, y and z axes through the origin, in that order, then a shift.
 import re
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from headforge.errors import InputError
 
@@ -14,7 +15,7 @@ POSE_COLUMNS = ("trans_x_mm", "trans_y_mm", "trans_z_mm", "rot_x_deg", "rot_y_de
 HEAD_RADIUS_MM = 50.0
 
 
-def pose_to_matrix(pose: np.ndarray) -> np.ndarray:
+def pose_to_matrix(pose: ArrayLike) -> np.ndarray:
     """(..., 6) poses as (..., 4, 4) matrices."""
     pose = np.asarray(pose, float)
     angles_rad = np.radians(pose[..., 3:]).T

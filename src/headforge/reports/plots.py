@@ -30,7 +30,7 @@ def pose_traces(poses: np.ndarray, half_widths: np.ndarray, *, truth: np.ndarray
         error.set_ylabel("error")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     figure.supxlabel("frame")
-    return _png(figure)
+    return as_png(figure)
 
 
 def motion_summary(
@@ -53,7 +53,7 @@ def motion_summary(
     for axis in axes:
         spans = [(start - 0.5, stop - start) for start, stop in edges]
         axis.broken_barh(spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform())
-    return _png(figure, **metadata)
+    return as_png(figure, **metadata)
 
 
 def grouped_bars(groups: Sequence[str], series: Mapping[str, Sequence[float]], quantity: str) -> bytes:
@@ -64,22 +64,58 @@ def grouped_bars(groups: Sequence[str], series: Mapping[str, Sequence[float]], q
     axis.set_xticks(range(len(groups)), groups)
     axis.set_ylabel(quantity)
     figure.legend(loc="outside upper center", ncols=len(series))
-    return _png(figure)
+    return as_png(figure)
 
 
 def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> bytes:
     figure = Figure((min(5 * len(histories), 12), 3.4), layout="constrained")
     axes = figure.subplots(1, len(histories), squeeze=False)[0]
     for axis, (name, history) in zip(axes, histories.items(), strict=True):
-        for split in history[0]:
+        for split in ("train", "validation"):
             axis.semilogy(range(1, len(history) + 1), [epoch[split] for epoch in history], ".-", label=split)
         axis.set(title=name, xlabel="epoch", ylabel="loss")
         axis.xaxis.set_major_locator(MaxNLocator(integer=True))
         axis.legend()
-    return _png(figure)
+    return as_png(figure)
 
 
-def _png(figure: Figure, **metadata: str) -> bytes:
+def line_panels(
+    panels: Mapping[str, Mapping[str, np.ndarray]], step_name: str, *, log: bool = False
+) -> bytes:
+    """A panel for each quantity, with its named lines over the same steps."""
+    figure = Figure((12, 3.6), layout="constrained")
+    for axis, (quantity, lines) in zip(figure.subplots(1, len(panels)), panels.items(), strict=True):
+        for name, values in lines.items():
+            axis.plot(values, label=name)
+        axis.set(xlabel=step_name, ylabel=quantity, yscale="log" if log else "linear")
+        axis.legend()
+    return as_png(figure)
+
+
+def agreement(pairs: Mapping[str, Sequence[tuple[float, float]]], quantity: str) -> bytes:
+    """Predicted against true values, for each model."""
+    figure = Figure((min(4 * len(pairs), 12), 3.8), layout="constrained")
+    axes = figure.subplots(1, len(pairs), sharex=True, sharey=True, squeeze=False)[0]
+    for axis, (name, values) in zip(axes, pairs.items(), strict=True):
+        axis.axline((0, 0), slope=1, color="0.75")
+        axis.plot(*np.transpose(values), ".")
+        axis.set(title=name, xlabel=f"true {quantity}")
+    axes[0].set_ylabel("predicted")
+    return as_png(figure)
+
+
+def heat_rows(maps: Mapping[str, np.ndarray], row_names: Sequence[str], step_name: str) -> bytes:
+    figure = Figure((12, 1.3 * len(maps)), layout="constrained")
+    axes = figure.subplots(len(maps), sharex=True)
+    for axis, (name, values) in zip(axes, maps.items(), strict=True):
+        shown = axis.imshow(values, aspect="auto", vmin=0, vmax=1, interpolation="nearest")
+        axis.set(ylabel=name, yticks=range(len(row_names)), yticklabels=row_names)
+    axes[-1].set_xlabel(step_name)
+    figure.colorbar(shown, ax=axes)
+    return as_png(figure)
+
+
+def as_png(figure: Figure, **metadata: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None, **metadata})
     return buffer.getvalue()

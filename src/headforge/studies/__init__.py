@@ -5,7 +5,7 @@ from types import ModuleType
 
 from headforge.errors import InputError, nearest
 
-STUDIES = {"pose": "headforge.studies.pose"}
+STUDIES = {"pose": "headforge.studies.pose", "brain": "headforge.studies.brain"}
 
 
 def study_part(study: str, part: str) -> ModuleType:

@@ -64,7 +64,7 @@ class Tracker:
         any_rig: bool = False,
         trust_repeats: bool = False,
     ) -> None:
-        self._model = model if isinstance(model, StoredModel) else read_model(Path(model))
+        self._model = model if isinstance(model, StoredModel) else read_model(Path(model), "pose")
         fitted = self._model.fitted
         self.camera_names: list[str] = fitted["camera_names"]
         self._any_rig, self._trust_repeats = any_rig, trust_repeats

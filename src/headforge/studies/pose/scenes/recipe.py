@@ -6,8 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from headforge.errors import InputError, nearest
-from headforge.jobs.recipes import Layer, Settings, find_file, merge, read_yaml, validate
+from headforge.errors import InputError
+from headforge.jobs.recipes import (
+    Layer,
+    Settings,
+    find_file,
+    merge,
+    path_from,
+    read_yaml,
+    require_training_keys,
+    validate,
+)
 from headforge.studies.pose.scenes.rig import Rig, Share
 
 MAX_FRAMES = 20_000_000
@@ -115,22 +124,13 @@ def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
     for folder, layer in layers:
         values = merge(values, layer)
         if isinstance(rig := layer.get("rig"), str):
-            values["rig"] = read_yaml(find_file(_from(folder, rig), "scenes"))
+            values["rig"] = read_yaml(find_file(path_from(folder, rig), "scenes"))
         if isinstance(heads := layer.get("heads"), str) and heads != "embedded":
-            values["heads"] = _from(folder, heads)
+            values["heads"] = path_from(folder, heads)
         if isinstance(motion := layer.get("motion"), dict) and isinstance(motion.get("file"), str):
-            values["motion"] = {**values["motion"], "file": _from(folder, motion["file"])}
+            values["motion"] = {**values["motion"], "file": path_from(folder, motion["file"])}
     recipe = validate(Recipe, values, source)
-    training_keys = read_yaml(find_file("pose", "train", shipped_only=True))
-    if key := min(recipe.train.keys() - training_keys, default=None):
-        raise InputError(
-            f"{source}: unknown key `train.{key}`. Did you mean `train.{nearest(key, training_keys)}`?"
-        )
+    require_training_keys(recipe.train, "pose", source)
     if recipe.motion.file and not recipe.motion.file.is_file():
         raise InputError(f"{source}: `motion.file` is {recipe.motion.file}, which does not exist.")
     return recipe
-
-
-def _from(folder: Path, name: str) -> str:
-    path = folder / Path(name).expanduser()
-    return str(path.resolve()) if path.exists() else name

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from headforge.learning.trainer import Outcome
 from headforge.studies.pose.fields import Clip
-from headforge.studies.pose.train.job import Job, Outcome
+from headforge.studies.pose.train.job import Job
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.steps import step_spread, true_steps
 

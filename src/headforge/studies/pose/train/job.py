@@ -1,14 +1,12 @@
-"""What each kind of model is given to train on, and what it hands back."""
+"""What each kind of model is given to train on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 
-from headforge.learning.loop import History, Loss, Samples, fit, load_weights
+from headforge.learning.loop import CHECKPOINT_FILE, History, Loss, Samples, fit, load_weights
 from headforge.learning.stored import StoredModel
 from headforge.studies.pose.fields import Clip, sample_pieces
 from headforge.studies.pose.train.recipe import Training
@@ -37,11 +35,7 @@ class Job:
     def fit(self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples) -> History:
         if self.parent:
             load_weights(network, self.parent.arrays())
-        return fit(network, loss, training, validation, self.recipe, folder=self.folder, device=self.device)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    arrays: dict[str, np.ndarray]
-    fitted: dict[str, Any]
-    history: History = field(default_factory=list)
+        checkpoint = self.folder / CHECKPOINT_FILE
+        return fit(
+            network, loss, training, validation, self.recipe, checkpoint=checkpoint, device=self.device
+        )

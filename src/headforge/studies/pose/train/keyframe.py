@@ -11,11 +11,12 @@ from headforge.errors import InputError
 from headforge.geometry.camera import Camera
 from headforge.learning.intervals import fit_intervals
 from headforge.learning.loop import weights_of
+from headforge.learning.trainer import Outcome
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.fields import Clip
 from headforge.studies.pose.tracking.aligner import Aligner, Alignment
 from headforge.studies.pose.tracking.view import RigView
-from headforge.studies.pose.train.job import Job, Outcome
+from headforge.studies.pose.train.job import Job
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.survey import survey_rig
 from headforge.studies.pose.train.trust_net import TrustNet

@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 from headforge.learning.loop import weights_of
+from headforge.learning.trainer import Outcome
 from headforge.studies.pose.fields import Clip, resize_pictures
-from headforge.studies.pose.train.job import Job, Outcome
+from headforge.studies.pose.train.job import Job
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.steps import step_spread, true_steps
 

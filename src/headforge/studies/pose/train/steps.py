@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from headforge.learning.intervals import COVERAGE
+from headforge.learning.trainer import Outcome
 from headforge.measures.frames import relative_pose
 from headforge.studies.pose.fields import Clip
-from headforge.studies.pose.train.job import Job, Outcome
+from headforge.studies.pose.train.job import Job
 
 
 def true_steps(clip: Clip) -> np.ndarray:

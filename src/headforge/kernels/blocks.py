@@ -1,0 +1,28 @@
+"""Arrays of blocks: each holds some quantities for WIDTH lanes, one register after another."""
+
+import numpy as np
+
+from headforge.compiled import inlined
+from headforge.kernels.lanes import WIDTH, load, store
+from headforge.kernels.vectors import Vector
+
+_CACHE_LINE = 16  # in float32
+
+
+def zero_blocks(count: int, size: int) -> np.ndarray:
+    """Aligned, so that no register straddles two cache lines."""
+    memory = np.zeros(count * size + _CACHE_LINE, np.float32)
+    first = -(memory.ctypes.data // memory.itemsize) % _CACHE_LINE
+    return memory[first : first + count * size].reshape(count, size)
+
+
+@inlined
+def load_vector(array: np.ndarray, index: int, apart: int = WIDTH) -> Vector:
+    return load(array, index), load(array, index + apart), load(array, index + 2 * apart)
+
+
+@inlined
+def store_vector(array: np.ndarray, index: int, value: Vector, apart: int = WIDTH) -> None:
+    store(array, index, value[0])
+    store(array, index + apart, value[1])
+    store(array, index + 2 * apart, value[2])

@@ -1,0 +1,60 @@
+"""SOAP: Adam in the eigenbasis of each weight matrix's gradients (Vyas et al., 2024).
+
+On small regression networks, whose inputs are strongly correlated, it reaches a far lower error than
+Adam in the same time.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+
+_MOMENTUM, _MEMORY, _REFRESH_STEPS = 0.95, 0.99, 40
+
+
+class Soap(torch.optim.Optimizer):
+    def __init__(self, parameters: Iterable[torch.Tensor], *, weight_decay: float) -> None:
+        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, _closure: Any = None) -> Any:
+        group = self.param_groups[0]
+        torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
+        for parameter in group["params"]:
+            gradient = parameter.grad.reshape(len(parameter), -1)
+            direction = _direction(self.state[parameter], gradient).view_as(parameter)
+            parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction, alpha=group["lr"])
+
+
+def _direction(state: dict[str, torch.Tensor], gradient: torch.Tensor) -> torch.Tensor:
+    if not state:
+        state |= {
+            "step": torch.zeros(()),
+            "mean": torch.zeros_like(gradient),
+            "square": torch.zeros_like(gradient),
+        }
+        for side, size in zip(("rows", "columns"), gradient.shape, strict=True):
+            state |= {side: gradient.new_zeros(size, size), f"{side}_basis": torch.eye(size).to(gradient)}
+    step = int(state["step"].add_(1))
+    if step % 2:  # every other gradient is enough to estimate them
+        state["rows"].addmm_(gradient, gradient.T, beta=_MEMORY, alpha=1 - _MEMORY)
+        state["columns"].addmm_(gradient.T, gradient, beta=_MEMORY, alpha=1 - _MEMORY)
+    if step % _REFRESH_STEPS == 1 or step in (5, 15):
+        _refresh(state)
+    left, right = state["rows_basis"], state["columns_basis"]
+    turned = left.T @ gradient @ right
+    mean = state["mean"].lerp_(turned, 1 - _MOMENTUM) / (1 - _MOMENTUM**step)
+    square = state["square"].lerp_(turned.square(), 1 - _MEMORY) / (1 - _MEMORY**step)
+    return left @ (mean / (square.sqrt() + 1e-12)) @ right.T
+
+
+def _refresh(state: dict[str, torch.Tensor]) -> None:
+    """New eigenbases, with both moments carried into them."""
+    turns = []
+    for side in ("rows", "columns"):
+        spread = state[side] / (state[side].trace() + 1e-30)
+        basis = torch.linalg.eigh(spread + 1e-9 * torch.eye(len(spread)).to(spread))[1].contiguous()
+        turns.append(basis.T @ state[f"{side}_basis"])
+        state[f"{side}_basis"] = basis
+    state["mean"] = turns[0] @ state["mean"] @ turns[1].T
+    state["square"] = turns[0].square() @ state["square"] @ turns[1].square().T

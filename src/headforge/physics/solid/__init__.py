@@ -1,0 +1,1 @@
+"""Explicit total-Lagrangian finite elements on voxels."""

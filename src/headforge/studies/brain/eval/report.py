@@ -1,0 +1,193 @@
+"""The brain study's HTML report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from headforge.datasets.dataset import Dataset
+from headforge.learning.loop import has_converged
+from headforge.learning.stored import StoredModel
+from headforge.measures.strain import STRAIN_MEASURE, principal_strain
+from headforge.reports.page import Section, Table, write_page
+from headforge.reports.plots import agreement, heat_rows, learning_curves, line_panels
+from headforge.reports.slices import slice_rows
+from headforge.studies.brain.eval.metrics import Comparison, Truth, by_frame, spin_of
+from headforge.studies.brain.fields import read_samples
+from headforge.studies.brain.predict.report import LIMITS
+from headforge.studies.brain.predict.surrogates import PaperSurrogate, Surrogate
+from headforge.studies.brain.train.paper_networks import INPUT_FRAMES, Tnn, paper_input, task_of
+
+_MEANINGS = {
+    "modal": "coupled oscillators",
+    "tnn": "the paper's transformer",
+    "cnn": "the paper's CNN",
+    "zero": "predicts no strain",
+    "before": "before fine-tuning",
+    "from_scratch": "this dataset alone",
+}
+_COLUMNS = {
+    "mps_rmse": "MPS RMSE",
+    "mps_r2": "R²",
+    "paper_mps_rmse": "RMSE, as in the paper",
+    "displacement_rmse_mm": "displacement RMSE (mm)",
+    "mps95_rmse": "MPS95 RMSE",
+    "out_of_range_share": "share out of range",
+}
+_ATTENDED_MS = (41, 51, 61, 71)
+
+
+def write_report(
+    path: Path,
+    dataset: Dataset,
+    split: str,
+    truth: Truth,
+    surrogates: dict[str, Surrogate],
+    comparisons: dict[str, list[Comparison]],
+    scores: dict[str, Any],
+) -> None:
+    """In `surrogates` and `comparisons`, the model itself has the empty name."""
+    own, results = surrogates[""], {"": scores["metrics"], **scores["baselines"]}
+    titles = {name: name or f"{own.model.kind} (this model)" for name in surrogates}
+    histories = {
+        titles[name]: one.model.history
+        for name, one in surrogates.items()
+        if one.model.history and name != "before"
+    }
+    sections = [
+        Section(
+            "Results",
+            _caveats(own.model, dataset, split, comparisons[""]),
+            tables=[_summary(surrogates, titles, results)],
+        ),
+        *_cross_validation(titles, results),
+        Section("Errors over time", pngs=[line_panels(_curves(titles, comparisons), "ms", log=True)]),
+        Section(
+            "MPS95 of each impact",
+            pngs=[
+                agreement(
+                    {
+                        titles[name]: [one.mps95 for one in each]
+                        for name, each in comparisons.items()
+                        if name != "zero"
+                    },
+                    "MPS95",
+                )
+            ],
+        ),
+        _example(own, dataset, truth, comparisons[""]),
+        *(
+            _attention(titles[name], one)
+            for name, one in surrogates.items()
+            if isinstance(one, PaperSurrogate) and one.model.kind == "tnn"
+        ),
+    ]
+    if histories:
+        sections.append(
+            Section(
+                "Learning curves",
+                ["For tnn and cnn, the six tasks follow one another."],
+                [learning_curves(histories)],
+            )
+        )
+    write_page(path, "Brain deformation", sections)
+
+
+def _caveats(model: StoredModel, dataset: Dataset, split: str, comparisons: list[Comparison]) -> list[str]:
+    samples, description = np.array([one.sample for one in comparisons]), dataset.description
+    compression = np.sqrt(np.square(read_samples(dataset, "compression_mps_rmse", samples)).mean())
+    simulated = "imported" not in description.recipe
+    lines = [
+        f"{len(samples)} impacts of the `{split}` split, scored against uncompressed "
+        f"{'solver output' if simulated else 'imported displacements'}, with the solver fallback off. "
+        f"MPS is the {STRAIN_MEASURE}. Errors over time are those of the worst frame.",
+        f"The modes alone cost an MPS RMSE of {compression:.4f}, in each impact's most strained frame.",
+        "The paper's figures are for its own head model and impacts, and do not compare with these.",
+    ]
+    if model.data["dataset"] == description.key and (split == "all" or description.splits.leaky):
+        lines.append("This score is leaky: training saw these impacts, or other variants of their sources.")
+    return lines + [LIMITS] * simulated
+
+
+def _summary(surrogates: dict[str, Surrogate], titles: dict[str, str], results: dict[str, Any]) -> Table:
+    rows = [
+        [
+            titles[name],
+            _MEANINGS[name or surrogates[name].model.kind],
+            "{} to {}".format(*result["frames_ms"]),
+            *(f"{result[key]:.4f}" for key in _COLUMNS),
+            _convergence(surrogates[name].model),
+        ]
+        for name, result in results.items()
+    ]
+    return Table(["model", "what it is", "ms", *_COLUMNS.values(), "training"], rows)
+
+
+def _convergence(model: StoredModel) -> str:
+    tasks = {epoch.get("task") for epoch in model.history}
+    settled = (
+        has_converged([epoch for epoch in model.history if epoch.get("task") == task]) for task in tasks
+    )
+    # A few epochs on a sliver of the frames flatten out as well, once the learning rate is spent.
+    starved = model.kind in ("tnn", "cnn") and model.recipe["frames"] is not None
+    return "" if not tasks else "converged" if all(settled) and not starved else "not converged"
+
+
+def _cross_validation(titles: dict[str, str], results: dict[str, Any]) -> list[Section]:
+    folded = {
+        titles[name]: one["cross_validation"] for name, one in results.items() if "cross_validation" in one
+    }
+    if not folded:
+        return []
+    rows = [
+        [name, *(f"{np.mean(values):.4f} ± {np.std(values, ddof=1):.4f}" for values in one.values())]
+        for name, one in folded.items()
+    ]
+    headings = ["model", *(_COLUMNS[key] for key in next(iter(folded.values())))]
+    return [
+        Section(
+            "Cross-validation",
+            ["The mean and standard deviation over the folds."],
+            tables=[Table(headings, rows)],
+        )
+    ]
+
+
+def _curves(
+    titles: dict[str, str], comparisons: dict[str, list[Comparison]]
+) -> dict[str, dict[str, np.ndarray]]:
+    panels: dict[str, dict[str, np.ndarray]] = {"MPS RMSE": {}, "displacement RMSE (mm)": {}}
+    for name, each in comparisons.items():
+        curves = by_frame(each)
+        for key in ("mps_rmse", "displacement_rmse_mm"):
+            moving = np.where(curves[key] > 1e-5, curves[key], np.nan)
+            panels[_COLUMNS[key]][titles[name]] = np.r_[np.full(each[0].frames.start, np.nan), moving]
+    return panels
+
+
+def _example(surrogate: Surrogate, dataset: Dataset, truth: Truth, comparisons: list[Comparison]) -> Section:
+    chosen = sorted(comparisons, key=lambda one: one.peak_mse)[len(comparisons) // 2]
+    mesh, covered = surrogate.grid.mesh, slice(chosen.frames.start, chosen.frames.stop)
+    true = principal_strain(mesh, truth(chosen.sample)[covered]).max(0)
+    own = surrogate.basis.strain(surrogate.coefficients(spin_of(dataset, chosen.sample))[covered]).max(0)
+    maps = {"true": true, "predicted": own, "10 × error": 10 * np.abs(own - true)}
+    volumes = {name: mesh.volume(values, outside=np.nan) for name, values in maps.items()}
+    picture = slice_rows(volumes, mesh.affine(), max(1.25 * chosen.mps95[0], 1e-3), "peak MPS")
+    return Section("Peak strain", [f"Impact {chosen.sample}, which has the median error."], [picture])
+
+
+@torch.inference_mode()
+def _attention(title: str, surrogate: PaperSurrogate) -> Section:
+    """For the paper's impact: a 10 ms triangle of axial acceleration, 4,500 rad/s² high."""
+    spin = np.zeros((1, INPUT_FRAMES, 3), np.float32)
+    spin[0, :, 2] = np.cumsum(np.interp(np.arange(INPUT_FRAMES) - 0.5, [31, 36, 41], [0, 4.5, 0]))
+    maps = {}
+    for frame in torch.tensor(_ATTENDED_MS)[:, None]:
+        network = surrogate.network.for_task(int(task_of(frame)))
+        assert isinstance(network, Tnn)
+        maps[f"at {int(frame)} ms"] = network.attention(paper_input(torch.from_numpy(spin), frame))[0].numpy()
+    about = "The second layer's weights on the inputs, for a 10 ms axial pulse that starts at 31 ms."
+    return Section(
+        f"Attention of {title}", [about], [heat_rows(maps, ["ωx", "ωy", "ωz", "αx", "αy", "αz"], "ms")]
+    )

@@ -1,0 +1,111 @@
+"""The keys of a brain recipe. `synth/brain.yaml` holds their defaults and meanings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from headforge.jobs.recipes import Layer, Settings, merge, path_from, require_training_keys, validate
+
+MAX_IMPACTS = 1_000_000
+Speed = Annotated[float, Field(gt=0, le=100)]
+Factor = Annotated[float, Field(ge=0.05, le=100)]
+
+
+class Recordings(Settings):
+    files: list[Path]
+    axes: str | None
+    units: str | None
+    rate_hz: PositiveFloat | None
+    channel: str | None
+    cfc: NonNegativeFloat
+
+
+class Generator(Settings):
+    peak_rad_s: Speed
+    peak_rad_s2: PositiveFloat
+
+
+class Augment(Settings):
+    permute: bool
+    turn_deg: Annotated[float, Field(ge=0, le=180)]
+    peak_rad_s: tuple[Speed, Speed] | None
+    peak_rad_s2: PositiveFloat | None
+    mirror: bool
+    onset_ms: tuple[NonNegativeFloat, NonNegativeFloat]
+
+
+class Head(Settings):
+    voxel_mm: Annotated[float, Field(ge=1.5, le=12)]
+    labels: Path | None
+    white_labels: list[int]
+    grey_labels: list[int]
+    shear_kpa: Annotated[float, Field(ge=0.1, le=1000)]
+    relaxing_share: Annotated[float, Field(ge=0, lt=1)]
+    relaxation_ms: PositiveFloat
+    stiffening_kpa: Annotated[float, Field(ge=0, le=1000)]
+    bulk_mpa: Annotated[float, Field(gt=0, le=3000)]
+    density_kg_m3: Annotated[float, Field(ge=500, le=2000)]
+    white_factor: Factor
+    layer_mm: Annotated[float, Field(ge=0, le=12)]
+    layer_factor: Factor
+    falx_n_m: Annotated[float, Field(ge=0, le=100_000)] | None
+    tentorium: bool
+    reference: bool
+    courant: Annotated[float, Field(ge=0.05, le=1)]
+
+    @model_validator(mode="after")
+    def _is_nearly_incompressible(self) -> Self:
+        if 1000 * self.bulk_mpa < 20 * self.shear_kpa:
+            raise ValueError("bulk_mpa must be at least 20 times the shear modulus")
+        return self
+
+
+class Compression(Settings):
+    modes: Annotated[int, Field(ge=2, le=2048)]
+    pilot: Annotated[int, Field(ge=1, le=1024)]
+
+
+class Split(Settings):
+    by: Literal["source", "random"]
+    validation: Annotated[float, Field(gt=0, lt=0.5)]
+    test: Annotated[float, Field(gt=0, le=0.5)]
+
+
+class Recipe(Settings):
+    study: Literal["brain"]
+    seed: Annotated[int, Field(ge=0)]
+    sources: Annotated[int, Field(ge=3, le=MAX_IMPACTS)]
+    variants: Annotated[int, Field(ge=1, le=6000)]
+    duration_ms: Annotated[int, Field(ge=20, le=1000)]
+    recordings: Recordings
+    generator: Generator
+    augment: Augment
+    head: Head
+    compression: Compression
+    split: Split
+    train: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _is_within_limits(self) -> Self:
+        if self.sources * self.variants > MAX_IMPACTS:
+            raise ValueError(f"a dataset holds at most {MAX_IMPACTS:,} impacts")
+        if max(self.augment.onset_ms) > self.duration_ms - 10:
+            raise ValueError("augment.onset_ms must come 10 ms or more before the end of duration_ms")
+        return self
+
+
+def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
+    """Lay each layer over those before it. Its paths start at its own folder."""
+    values: dict[str, Any] = {}
+    for folder, layer in layers:
+        values = merge(values, layer)
+        if isinstance(head := layer.get("head"), dict) and isinstance(head.get("labels"), str):
+            values = merge(values, {"head": {"labels": path_from(folder, head["labels"])}})
+        if isinstance(recordings := layer.get("recordings"), dict) and (files := recordings.get("files")):
+            paths = [path_from(folder, str(file)) for file in (files if isinstance(files, list) else [files])]
+            values = merge(values, {"recordings": {"files": paths}})
+    recipe = validate(Recipe, values, source)
+    require_training_keys(recipe.train, "brain", source)
+    return recipe

@@ -1,0 +1,147 @@
+"""From label volumes to the body that is simulated."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from headforge.assets.anatomy.labels import BRAIN_REGIONS, Anatomy, Region, Tissue, embedded_anatomy
+from headforge.assets.anatomy.outline import grown
+from headforge.assets.anatomy.own import read_anatomy
+from headforge.kernels.voxels import VoxelMesh, around_nodes, values_in
+from headforge.physics.solid.body import Body
+from headforge.physics.solid.material import Moduli
+from headforge.physics.solid.solver import Solver
+from headforge.studies.brain.grid import HEAD_TO_RAS, Arrays, BrainGrid
+from headforge.studies.brain.scenes.recipe import Head
+
+_SAMPLE_MM = 1.34
+_LEAST_COMPLIANCE, _MOST_FACTOR = 0.06, 4  # a voxel with less is skull; both are set by the sphere
+_REFERENCE_BULK = 10_000  # times the shear modulus
+
+
+@dataclass(frozen=True, eq=False)
+class HeadModel:
+    """The brain, and around it the layer that is simulated but not reported. Both share a grid."""
+
+    grid: BrainGrid
+    body: Body
+    balanced: bool
+    courant: float
+
+    def solver(self) -> Solver:
+        return Solver(self.body, balanced=self.balanced, courant=self.courant, watched=self.grid.mesh.nodes)
+
+    def to_arrays(self) -> Arrays:
+        body = self.body
+        return self.grid.to_arrays() | {
+            "solid": body.mesh.mask,
+            "materials": np.array([*body.moduli, body.density_kg_m3]),
+            "free": body.free,
+            "springs": np.c_[body.springs, body.springs_n_m].T,
+            "stepping": np.array([body.relaxation_s, self.balanced, self.courant]),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        grid, (relaxation_s, balanced, courant) = BrainGrid.from_arrays(arrays), arrays["stepping"].tolist()
+        body = Body(
+            mesh=VoxelMesh(arrays["solid"], grid.mesh.voxel_mm, grid.mesh.corner_mm),
+            moduli=Moduli(*arrays["materials"][:4]),
+            relaxation_s=relaxation_s,
+            density_kg_m3=arrays["materials"][4],
+            free=arrays["free"],
+            springs=arrays["springs"][:3].T.astype(int),
+            springs_n_m=arrays["springs"][3],
+        )
+        return cls(grid, body, bool(balanced), courant)
+
+
+def anatomy_of(head: Head) -> Anatomy:
+    if head.labels is None:
+        return embedded_anatomy()
+    return read_anatomy(head.labels, white=head.white_labels, grey=head.grey_labels)
+
+
+def build_head(head: Head, anatomy: Anatomy | None = None) -> HeadModel:
+    """A voxel's parts act in series, the skull's with no compliance, which smooths the staircase."""
+    anatomy = anatomy or anatomy_of(head)
+    samples = _Samples(anatomy, head.voxel_mm, head.layer_mm)
+    brain = anatomy.brain[samples.index]
+    layer = grown(brain, head.layer_mm, samples.spacing_mm) & ~brain
+    white = brain & (anatomy.tissues[samples.index] == Tissue.WHITE)
+    compliance = samples.share((brain & ~white) + white / head.white_factor + layer / head.layer_factor)
+    reported = samples.share(brain) >= 0.5
+    mesh = VoxelMesh(reported | (compliance >= _LEAST_COMPLIANCE), head.voxel_mm, samples.corner_mm)
+
+    shear_pa = 1000 * head.shear_kpa
+    bulk_pa = _REFERENCE_BULK * shear_pa if head.reference else 1e6 * head.bulk_mpa
+    factor = np.minimum(
+        1 / values_in(compliance, mesh.mask), max(_MOST_FACTOR, head.layer_factor, head.white_factor)
+    )
+    free, springs = _supports(head, anatomy, mesh)
+    body = Body(
+        mesh=mesh,
+        moduli=Moduli(
+            lasting=factor * shear_pa * (1 - head.relaxing_share),
+            relaxing=factor * shear_pa * head.relaxing_share,
+            stiffening=factor * 1000 * head.stiffening_kpa,
+            bulk=np.full_like(factor, bulk_pa),
+        ),
+        relaxation_s=head.relaxation_ms / 1000,
+        density_kg_m3=np.full_like(factor, head.density_kg_m3),
+        free=free,
+        springs=springs,
+        springs_n_m=np.full(len(springs), head.falx_n_m or 0.0),
+    )
+    regions = values_in(samples.commonest(anatomy.regions[samples.index]), reported)
+    grid = BrainGrid(VoxelMesh(reported, head.voxel_mm, samples.corner_mm), regions, anatomy.symmetric)
+    return HeadModel(grid, body, balanced=not head.reference, courant=head.courant)
+
+
+def _supports(head: Head, anatomy: Anatomy, mesh: VoxelMesh) -> tuple[np.ndarray, np.ndarray]:
+    """The skull and the tentorium hold their nodes. The falx is a taut net that moves only sideways."""
+    nodes_mm = mesh.nodes_mm @ HEAD_TO_RAS[:3, :3].T
+    if anatomy.symmetric:
+        nodes_mm[:, 0] = np.abs(nodes_mm[:, 0])
+    free = np.tile(values_in(around_nodes(mesh.mask).all(0), mesh.node_mask), (3, 1))
+    springs = np.zeros((0, 3), int)
+    if head.tentorium:
+        column_mm = np.outer(np.linspace(-15, 15, 16) / 32 * mesh.voxel_mm, [0, 0, 1])
+        crossed = anatomy.regions[anatomy.at(nodes_mm[:, None] + column_mm)] == Region.TENTORIUM
+        free[:, crossed.any(1)] = False
+    if head.falx_n_m is not None:
+        on_falx = (anatomy.regions[anatomy.at(nodes_mm)] == Region.FALX) & (nodes_mm[:, 0] == 0)
+        free[::2, on_falx] = False
+        net = np.flatnonzero((on_falx | ~free[1]) & (nodes_mm[:, 0] == 0))
+        pairs = net[KDTree(nodes_mm[net]).query_pairs(1.01 * mesh.voxel_mm, output_type="ndarray")]
+        springs = np.insert(pairs[free[1, pairs].any(1)], 0, 1, axis=1)
+    return free, springs
+
+
+class _Samples:
+    """Points that fill a grid of voxels around the brain. A plane of its nodes is the midsagittal one."""
+
+    def __init__(self, anatomy: Anatomy, voxel_mm: float, margin_mm: float) -> None:
+        brain_mm = anatomy.brain_points_mm(stride=2) @ HEAD_TO_RAS[:3, :3]
+        low, high = brain_mm.min(0) - margin_mm - 2, brain_mm.max(0) + margin_mm + 2
+        high[1] = max(high[1], -low[1])
+        low[1] = -high[1]
+        first, last = np.floor(low / voxel_mm), np.ceil(high / voxel_mm)
+        self._each, self._symmetric = math.ceil(voxel_mm / _SAMPLE_MM), anatomy.symmetric
+        self.corner_mm, self.spacing_mm = first * voxel_mm, voxel_mm / self._each
+        to_head = np.diag([*[self.spacing_mm] * 3, 1.0])
+        to_head[:3, 3] = self.corner_mm + self.spacing_mm / 2
+        self.index = anatomy.at_grid(HEAD_TO_RAS @ to_head, self._each * (last - first).astype(int))
+
+    def share(self, values: np.ndarray) -> np.ndarray:
+        """The mean over each voxel."""
+        for axis in range(3):
+            values = np.add.reduceat(values, range(0, values.shape[axis], self._each), axis, np.float32)
+        values = values / self._each**3
+        return (values + values[:, ::-1]) / 2 if self._symmetric else values
+
+    def commonest(self, regions: np.ndarray) -> np.ndarray:
+        return np.take(BRAIN_REGIONS, np.argmax([self.share(regions == one) for one in BRAIN_REGIONS], 0))

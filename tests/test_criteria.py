@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from headforge.measures.criteria import GRAVITY_M_S2, bric, damage, hic
+from headforge.measures.filters import cfc_filter
+from headforge.measures.strain import csdm, peak_strain_rate_per_s
+
+TIMES_S = np.arange(2000) * 1e-4
+
+
+def test_hic_of_a_half_sine_and_of_a_long_plateau():
+    half_sine = 100 * GRAVITY_M_S2 * np.sin(np.pi * np.minimum(TIMES_S / 0.01, 1))
+    assert hic(np.outer(half_sine, [0.6, 0, 0.8]), 1e-4) == pytest.approx(0.4146 * 0.01 * 100**2.5, rel=1e-3)
+    plateau = np.outer(np.ones(2000), [50 * GRAVITY_M_S2, 0, 0])
+    assert hic(plateau, 1e-4) == pytest.approx(0.015 * 50**2.5)
+    assert hic(plateau, 1e-4, 0.036) == pytest.approx(0.036 * 50**2.5)
+
+
+def test_bric_takes_each_axis_at_its_own_peak():
+    assert bric(np.diag([-66.25, 56.45, 42.87])) == pytest.approx(np.sqrt(3))
+
+
+def test_damage_of_a_sudden_nod_is_an_oscillators_first_swing():
+    rate = np.sqrt(23493)
+    damping = 5.9148e-3 * rate / 2
+    swing = 30 / rate * np.exp(-damping * np.arccos(damping) / np.sqrt(1 - damping**2))
+    assert damage(np.outer(TIMES_S > 0, [0, 30, 0]), 1e-4) == pytest.approx(2.9903 * swing, rel=1e-3)
+
+
+@pytest.mark.parametrize("cfc", [60, 180, 600])
+def test_a_cfc_filter_halves_its_design_frequency_and_shifts_nothing(cfc):
+    slow, design = (np.sin(2 * np.pi * hz * TIMES_S) for hz in (cfc / 10, 2.0775 * cfc))
+    np.testing.assert_allclose(
+        cfc_filter(slow + design, cfc, 1e4)[300:-300], (slow + design / 2)[300:-300], atol=1e-3
+    )
+
+
+def test_strain_rate_and_csdm():
+    strain = np.array([[0, 0, 0], [0.1, 0.2, 0], [0.3, 0.1, 0.1]])
+    np.testing.assert_allclose(peak_strain_rate_per_s(strain, 1e-3), [200, 200, 100])
+    assert csdm(strain.max(0), 0.15) == pytest.approx(2 / 3)
