@@ -4,7 +4,6 @@ import re
 import subprocess
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +27,8 @@ def compare_with_calculix(voxel_mm, *, their_hourglass):
     body = build_head(head).body
     for modulus in body.moduli:
         modulus[:] = modulus.min()
-    if their_hourglass:  # C3D8R's springs are 0.00075 E h on a mode's signed sum, and ours μ h / 24
-        body = replace(body, hourglass=24 * 0.00075 * _young_pa(body) / body.moduli.lasting[0])
+    # C3D8R's springs are 0.00075 E h on a mode's signed sum, and ours μ h / 24
+    body.hourglass[:] = 24 * 0.00075 * _young_pa(body) / body.moduli.lasting[0] if their_hourglass else 1
     spin = SPIN_RAD_S * np.minimum(np.arange(FRAMES) / PULSE_FRAMES, 1)
     solver = Solver(body, balanced=False, courant=head.courant)
     solver.solve(np.outer(spin[:2], AXIS), FRAME_S)

@@ -8,3 +8,6 @@ variation: {seat_mm: 3, seat_deg: 3, light_gain: 0.25, light_shift_mm: 25}
 train:
   pairs: 6000
   epochs: 14
+  # Validation faces are calm, so their loss levels off before expressions are learned.
+  patience: null
+  keep: last

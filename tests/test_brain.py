@@ -261,8 +261,9 @@ def test_equal_names_get_their_own_maps_and_other_results_are_not_overwritten(tm
     assert len({row["maps"] for row in brain.predict_files(files, output, maps=True, overrides=COARSE)}) == 2
     with pytest.raises(InputError, match="other files"):
         brain.predict_files(files[:1], output, overrides=COARSE)
-    brain.predict_files(files, output, axes="sae", overrides=COARSE)
-    assert not list(output.glob("*/*"))  # no stale map stays beside the new summary
+    row = brain.predict_files([*files, recording(tmp_path / "c")], output, axes="sae", overrides=COARSE)[0]
+    peak = nibabel.load(output / "kinematics/peak_mps.nii.gz").get_fdata()
+    assert np.nanpercentile(peak, 95) == pytest.approx(row["mps95"])  # neither lost nor stale
 
 
 def test_a_users_labels_in_another_voxel_order_and_pitch_give_the_same_strain(solver, tmp_path):
@@ -279,6 +280,10 @@ def test_a_users_labels_in_another_voxel_order_and_pitch_give_the_same_strain(so
         solver.predict(SPIN).mps95, rel=0.05
     )
     assert any(map(points_backwards, impacts(10, **own)))
+    for flip in ([-1, -1, 1, 1], [-1, 1, -1, 1], [1, -1, -1, 1]):
+        write_volume(tmp_path / "l.nii.gz", labels, np.diag(flip) @ anatomy.affine @ reorder, "")
+        with pytest.raises(InputError, match="faces backwards"):
+            brain.Predictor(overrides=own)
 
 
 def test_recordings_can_be_the_sources(tmp_path):
@@ -314,24 +319,42 @@ def test_an_export_imports_whole_and_fine_tunes(folder, tmp_path):
         brain.Predictor(tmp_path / "m").predict(5 * SPIN)
 
 
-def test_scattered_nodes_in_another_frame_are_resampled_exactly_if_the_field_is_linear(tmp_path):
-    nodes_mm = np.random.default_rng(0).permutation(embedded_anatomy().brain_points_mm(2))[
-        :3000, [1, 0, 2]
-    ] * [1, 1, -1]
-    times_s = np.arange(0, 0.0701, 0.002)
+def simulations(folder, deform, start_s=0.0):
+    """Three impacts on scattered nodes, in the SAE frame that their kinematics declare."""
+    nodes_mm = np.random.default_rng(0).permutation(embedded_anatomy().brain_points_mm(3))[:3000]
+    nodes_mm, times_s = nodes_mm[:, [1, 0, 2]] * [1, 1, -1], np.arange(0, 0.0701, 0.002)
     for index in range(1, 4):
-        recording(tmp_path / f"in/{index}")
-        stretched_mm = index * times_s[:, None, None] * nodes_mm * [0, 0, 1]
+        path = recording(folder / str(index))
+        path.write_text("Axes: SAE J211\n" + path.read_text())
+        moved_mm = index * times_s[:, None, None] * deform(nodes_mm)
         np.savez(
-            tmp_path / f"in/{index}/displacement.npz",
-            time_s=times_s,
+            path.with_name("displacement"),
+            time_s=start_s + times_s,
             nodes_mm=nodes_mm,
-            displacement_mm=stretched_mm,
+            displacement_mm=moved_mm,
         )
-    assert (
-        700
-        < brain.import_displacements(tmp_path / "in", tmp_path / "d", voxel_mm=10, axes="sae")["voxels"]
-        < 1520
-    )
+    return folder
+
+
+def test_scattered_nodes_in_another_frame_are_resampled_exactly_if_the_field_is_linear(tmp_path):
+    source = simulations(tmp_path / "in", lambda nodes_mm: nodes_mm * [0, 0, 1])
+    assert 700 < brain.import_displacements(source, tmp_path / "d", voxel_mm=10)["voxels"] < 1520
     np.testing.assert_allclose(np.sort(read_all(tmp_path / "d", "mps95")), [0.07, 0.14, 0.21], atol=1e-3)
     np.testing.assert_allclose(read_all(tmp_path / "d", "angular_velocity")[0], SPIN * [1, -1, -1], atol=1e-4)
+    assert headforge.train(tmp_path / "d", tmp_path / "m", overrides=QUICK | {"epochs": 1})["baselines"] == [
+        "zero"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("deform", "start_s", "message"),
+    [
+        (lambda nodes_mm: nodes_mm * [0, 0, 1e-3], 0, "Give millimetres"),
+        (lambda nodes_mm: np.cross([0, 0, 0.5], nodes_mm), 0, "rigid body"),
+        (lambda nodes_mm: nodes_mm * [0, 0, 1], 0.02, "start together"),
+    ],
+)
+def test_implausible_displacements_are_refused_before_anything_is_written(deform, start_s, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        brain.import_displacements(simulations(tmp_path / "in", deform, start_s), tmp_path / "d")
+    assert not (tmp_path / "d").exists()

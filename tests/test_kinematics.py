@@ -8,7 +8,7 @@ from scipy.io import savemat
 from headforge import InputError
 from headforge.formats.kinematics import Hints, Recording, read_recordings
 from headforge.studies.brain.kinematics import peak_speed
-from headforge.studies.brain.recordings import find_flaws, to_frames
+from headforge.studies.brain.recordings import to_frames
 
 TIMES_S = np.arange(81) / 1000
 SPIN = np.outer(np.sin(np.pi * np.minimum(TIMES_S / 0.04, 1)) ** 2, [20, -10, 5])
@@ -93,6 +93,7 @@ def test_what_a_file_leaves_out_is_asked_for_and_never_guessed(tmp_path):
         ("", "FRD"),
         ("", "x forward, y right, z down"),
         ("Coordinate system,SAE J211\n", "flu"),
+        ("Axes: FRD\n", None),
         ("# +X = anterior; +Y = right; +Z = inferior\n", None),
     ],
 )
@@ -100,6 +101,12 @@ def test_axes_come_from_the_file_or_else_from_the_option(title, axes, tmp_path):
     np.testing.assert_allclose(
         read(plain(tmp_path / "a.csv", SAE, title=title), axes=axes)[0].spin_rad_s, SPIN, atol=1e-5
     )
+
+
+def test_iso_codes_as_headings_mean_the_sae_frame(tmp_path):
+    headings = ["Time [s]", *(f"11HEAD0000H3AV{axis}P [rad/s]" for axis in "XYZ")]
+    (recording,) = read(write(tmp_path / "a.csv", headings, [TIMES_S, SAE]))
+    np.testing.assert_allclose(recording.spin_rad_s, SPIN, atol=1e-5)
 
 
 def test_permuted_axes_are_turned_and_left_handed_ones_refused(tmp_path):
@@ -134,7 +141,7 @@ def test_a_workbook_with_a_summary_notes_and_a_clock_for_each_sensor(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Event", "Time [s]", *(f"Peak rot vel {axis} [rad/s]" for axis in "xyz")])
     book.active.append([1, 12.5, 20, 10, 5])
-    notes = [["Device", "MG-7"], ["Event time", "12:01:05"], ["Axes", "SAE J211"], ["Rate", 3200]]
+    notes = [["Device", "MG-7"], ["Event time", "12:01:05"], ["Axes", "SAE J211"], ["# of events", 3]]
     for event, size in (("Event 1", 1), ("Event 2", 0.5), ("Broken", "oops")):
         sheet = book.create_sheet(event)
         sheet.append(
@@ -153,11 +160,12 @@ def test_a_workbook_with_a_summary_notes_and_a_clock_for_each_sensor(tmp_path):
             sheet.append(
                 [*(notes[row] if row < len(notes) else [None, None]), 0.3125 * row, 1.0, None, *gyro]
             )
+    book.create_sheet("No z").append(["t [s]", "Gyro x [rad/s]", "Gyro y [rad/s]"])
     book.save(tmp_path / "a.xlsx")
-    first, second, broken = read_recordings(tmp_path / "a.xlsx", Hints())
+    first, second, broken, flat = read_recordings(tmp_path / "a.xlsx", Hints())
     np.testing.assert_allclose([first.spin_rad_s, 2 * second.spin_rad_s], [SPIN, SPIN], atol=1e-9)
     np.testing.assert_allclose(first.times_s, TIMES_S)
-    assert "sheet `Broken`, line 2" in str(broken)
+    assert "sheet `Broken`, line 2" in str(broken) and "but has x, y" in str(flat)
 
 
 def test_a_matlab_struct_array_gives_each_impact_and_says_what_it_assumed(tmp_path):
@@ -165,7 +173,7 @@ def test_a_matlab_struct_array_gives_each_impact_and_says_what_it_assumed(tmp_pa
     savemat(tmp_path / "a.mat", {"impact": impacts})
     first, second = read(tmp_path / "a.mat")
     np.testing.assert_allclose([2 * first.spin_rad_s, second.spin_rad_s], [2 * SPIN, 2 * SPIN])
-    assert "`t` in s (assumed)" in first.reading
+    assert "time in s (assumed)" in first.reading
 
 
 def test_an_isomme_test_is_read_in_its_own_frame(tmp_path):
@@ -196,19 +204,102 @@ def test_a_file_of_another_kind_is_an_error_that_names_it(name, content, tmp_pat
 
 
 def recorded(spin, times_s=TIMES_S):
-    return Recording("a", "", times_s, spin, [])
+    return Recording("a", "", times_s, spin, "", [], [])
 
 
-def test_clipping_spikes_and_gaps_are_flagged_and_clean_pulses_are_not():
-    spiked, sharp = SPIN.copy(), np.outer(np.interp(TIMES_S, [0.01, 0.013, 0.016], [0, 40, 20]), [1, 0, 0])
-    spiked[60, 1] += 6
-    for clean in (SPIN, sharp, np.maximum.accumulate(SPIN)):
-        assert find_flaws(recorded(clean)) == []
-    assert find_flaws(recorded(SPIN.clip(-15, 15))) == ["clipped at 15.0 rad/s about x"]
-    assert find_flaws(recorded(spiked))[0].startswith("glitch at")
-    assert (
-        "missing after 49 ms"
-        in find_flaws(recorded(np.delete(SPIN, [50, 51], 0), np.delete(TIMES_S, [50, 51])))[0]
+def changed(rows, axis, values):
+    spin = SPIN.copy()
+    spin[rows, axis] = values
+    return spin
+
+
+@pytest.mark.parametrize(
+    ("spin", "flag"),
+    [
+        (SPIN.clip(-15, 15), "clipped: `wx_rad_s` at 15.0"),
+        (SPIN.clip(-8, 30) + 30 * (TIMES_S[:, None] - 0.04).clip(0) * 10, "clipped: `wy_rad_s` at -8.0"),
+        (changed(60, 1, 6), "glitch: `wy_rad_s` jumps at 60 ms"),
+        (changed([0], 0, 9), "jumps at 1 ms"),
+        (changed([-1], 0, 9), "jumps at 80 ms"),
+        (changed([50, 56], 0, 9), "jumps at 50 ms"),
+        (changed(slice(17, 23), 0, 0), "jumps at 17 ms"),
+        (changed(slice(30, None), 2, np.nan), "`wz_rad_s` lacks samples after 29 ms"),
+        (changed(50, 2, 999), "`wz_rad_s` lacks samples after 49 ms"),
+        (0 * SPIN, "never changes"),
+    ],
+)
+def test_a_faulty_recording_is_flagged_and_kept_whole(spin, flag, tmp_path):
+    (recording,) = read(plain(tmp_path / "a.csv", spin))
+    assert flag in "; ".join(recording.flags) and len(recording.times_s) == len(TIMES_S)
+
+
+def test_clipped_acceleration_is_flagged(tmp_path):
+    spin_up = 1000 * np.gradient(SPIN, axis=0).clip(-1, 1)
+    headings = ["t [s]", *(f"omega_dot_{axis} [rad/s^2]" for axis in "xyz")]
+    assert "at 1000 rad/s²" in read(write(tmp_path / "a.csv", headings, [TIMES_S, spin_up]))[0].flags[0]
+
+
+def test_sharp_steady_rounded_and_held_signals_are_not_flagged(tmp_path):
+    fast_s = np.arange(800) / 1e4
+    smooth = np.stack([np.interp(fast_s, TIMES_S, axis) for axis in SPIN.T], 1)
+    for spin, times_s in (
+        (np.outer(np.interp(TIMES_S, [0.01, 0.013, 0.016], [0, 40, 20]), [1, 0, 0]), TIMES_S),
+        (np.maximum.accumulate(SPIN), TIMES_S),
+        (smooth.round(1), fast_s),
+        (2 * SPIN[:80].repeat(10, 0), fast_s),
+    ):
+        assert read(plain(tmp_path / "a.csv", spin, times_s))[0].flags == []
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "# Filter: SAE J211 CFC 180 on all axes\n",
+        "SAE J211 CFC180,3-axis gyro\n",
+        "X anterior-posterior,Y left-right,Z superior-inferior\n",
+        "Sensors:,gyro x,gyro y,gyro z\nPeak rot vel X,Peak rot vel Y,Peak rot vel Z\n20,10,5\n",
+    ],
+)
+def test_a_preamble_that_declares_no_frame_changes_nothing(title, tmp_path):
+    np.testing.assert_allclose(read(plain(tmp_path / "a.csv", title=title))[0].spin_rad_s, SPIN, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "Gyro time [s],Accel time [s],W",
+        "Accel X [g],Accel time [s],W,Gyro time [s]",
+        "Accel X [g],Time 1 [s],W,Time [s]",
+        "Time [s],T (C),W",
+    ],
+)
+def test_the_gyroscopes_own_clock_is_found(layout, tmp_path):
+    known = {"W": SPIN, "Gyro time [s]": TIMES_S, "Time [s]": TIMES_S}
+    headings = layout.replace("W", "Roll rate [rad/s],Pitch rate [rad/s],Yaw rate [rad/s]").split(",")
+    path = write(tmp_path / "a.csv", headings, [known.get(name, TIMES_S / 3.2) for name in layout.split(",")])
+    np.testing.assert_allclose(read(path)[0].times_s, TIMES_S)
+
+
+def test_rows_of_notes_between_the_headings_and_the_numbers_and_below_them(tmp_path):
+    headings = [
+        "Time (s) rel,ARS X,ARS Y,ARS Z\nSample rate,1000,1000,1000\nEngineering unit,deg/s,deg/s",
+        "deg/s",
+    ]
+    path = write(tmp_path / "a.csv", headings, [TIMES_S, np.degrees(SPIN)])
+    path.write_text(path.read_text() + "\nMax,1146,573,286")
+    np.testing.assert_allclose(read(path)[0].spin_rad_s, SPIN, atol=1e-5)
+
+
+def test_matlab_notes_and_clocks_may_stand_around_the_impact(tmp_path):
+    gyro = dict(zip("xyz", np.degrees(SAE).T, strict=True))
+    info = {"axes": "SAE J211", "units": "ms, deg/s"}
+    savemat(
+        tmp_path / "a.mat",
+        {"t_accel": TIMES_S, "t_gyro": 1000 * TIMES_S, "info": info, "hit": {"gyro": gyro}},
+    )
+    (recording,) = read(tmp_path / "a.mat")
+    np.testing.assert_allclose(
+        np.c_[recording.times_s, recording.spin_rad_s], np.c_[TIMES_S, SPIN], atol=1e-9
     )
 
 
@@ -234,7 +325,7 @@ def test_other_peoples_files(shared):
         )
     impacts = read(folder / "two_impacts.mat", axes="sae")
     assert [round(peak_speed(one.spin_rad_s), 1) for one in impacts] == [53.8, 34.5]
-    assert not any(map(find_flaws, impacts))
+    assert not any(one.flags for one in impacts)
     with pytest.raises(InputError, match="writetable"):
         read(folder / "matlab_table_object.mat")
     with pytest.raises(InputError, match="no channels of a head"):

@@ -112,6 +112,7 @@ def test_a_free_block_stays_behind_when_its_frame_turns():
         free=np.ones((3, len(mesh.nodes)), bool),
         springs=np.zeros((0, 3), int),
         springs_n_m=np.zeros(0),
+        hourglass=ones,
     )
     moved_mm = Solver(body, balanced=False, courant=0.2).solve(SPIN, 1e-3).displacement_mm[-1].T
     behind = Rotation.from_rotvec(-1e-3 * (SPIN[1:] + SPIN[:-1]).sum(0) / 2).apply(mesh.nodes_mm)

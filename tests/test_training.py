@@ -66,6 +66,7 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
         weight_decay=0,
         schedule="constant",
         patience=2,
+        keep="best",
     )
     training, validation = ([np.ones((1, 1)), np.full((1, 1), goal)] for goal in (9.0, 0.3))
     history = fit(

@@ -8,6 +8,7 @@ learning_rate: 0.015
 weight_decay: 0
 schedule: cosine # or constant
 patience: null # epochs without a better validation loss before stopping; null never stops early
+keep: best # the epoch with the least validation loss, or the last
 folds: 0 # also cross-validate, by source, in this many folds
 
 oscillators: 32 # modal: the size of its state

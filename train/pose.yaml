@@ -9,6 +9,7 @@ learning_rate: 0.004
 weight_decay: 0.0001
 schedule: cosine # or constant
 patience: 6 # epochs without a better validation loss before stopping; null never stops early
+keep: best # the epoch with the least validation loss, or the last
 augment: true
 
 channels: 16 # keyframe: the network's width
@@ -18,4 +19,4 @@ picture_px: [80, 60] # lenet: each of the four pictures in its grid
 baselines:
   zero: {}
   flow_ridge: {}
-  lenet: {epochs: 20, batch_size: 16, learning_rate: 0.001, weight_decay: 0.00001, augment: false}
+  lenet: {patience: 6, keep: best, epochs: 20, batch_size: 16, learning_rate: 0.001, weight_decay: 0.00001, augment: false}

@@ -17,6 +17,7 @@ from headforge.formats.units import conversion, is_unit, split_heading
 from headforge.formats.workbooks import WORKBOOK_SUFFIXES, Row, read_workbook
 
 MAX_TABLE_BYTES = 500_000_000
+_NOTE_ROWS = 25  # of units and notes, between a header and its numbers or below them
 _MISSING = {"", "n/a", "na", "nan", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #DIV/0!
@@ -37,10 +38,29 @@ class Table:
             raise InputError(f"{self.place} has {len(found)} columns for {names[0]}. Keep one.")
         return found[0] if found else None
 
-    def has_numbers(self, column: int) -> bool:
-        """Unlike a column of notes or of dates."""
-        cells = [row[column] for row in self.rows[:20] if column < len(row)]
-        return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > min(len(self.rows), 20)
+    def filled(self, column: int) -> list[bool]:
+        return [column < len(row) and is_number(row[column]) for row in self.rows]
+
+    def sample(self, column: int) -> set[str]:
+        """The different numbers near a column's top. A column of notes or of dates has few."""
+        return {row[column] for row in self.rows[:200] if column < len(row) and is_number(row[column])}
+
+    def between_notes(self, columns: list[int]) -> "Table":
+        """Without the rows, above and below the numbers, that have words in any of these columns."""
+
+        def is_note(row: list[str]) -> bool:
+            return any(
+                not is_number(cell := row[i]) and cell.lower() not in _MISSING
+                for i in columns
+                if i < len(row)
+            )
+
+        above, below = (
+            next((index for index, row in enumerate(rows[:_NOTE_ROWS]) if not is_note(row)), 0)
+            for rows in (self.rows, self.rows[::-1])
+        )
+        start, stop = above, len(self.rows) - below
+        return Table(self.place, self.headings, self.rows[start:stop], self.lines[start:stop])
 
     def numbers(self, column: int) -> np.ndarray:
         """A column as written. An empty cell, or one like `n/a`, is NaN."""
@@ -98,9 +118,14 @@ class Sheet:
     def table_under(self, header: int) -> Table:
         """Below that one of `rows`. Columns may differ in length, and notes may stand beside them."""
         headings, body = [cell.lstrip("# ") for cell in self.rows[header][1]], self.rows[header + 1 :]
-        if body and sum(map(is_unit, body[0][1])) >= 3:
-            headings, body = _with_units(headings, body[0][1]), body[1:]
-        body, width = _without_comments(body), _width(headings)
+        for index, (_, row) in enumerate(body[:_NOTE_ROWS]):
+            if sum(map(is_unit, row)) >= 3:
+                headings, body = _with_units(headings, row), body[index + 1 :]
+                break
+        width = _width(headings)
+        body = [
+            (line, row) for line, row in body if not _COMMENT.match(row[0]) or sum(map(is_number, row)) > 2
+        ]
         for line, row in body:
             if not self.name and len(row) > width and _NUMBER.fullmatch(row[width]):
                 raise InputError(f"{self.place}, line {line} has more values than there are headings.")
@@ -128,6 +153,10 @@ def read_sheets(path: Path) -> list[Sheet]:
     numbered = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip(' \t,;|"')]
     separator = _separator([line for _, line in numbered])
     return [Sheet(str(path), "", [(n, _cells(line, separator)) for n, line in numbered])]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
 
 
 def _without_comments(rows: list[Row]) -> list[Row]:
@@ -167,12 +196,12 @@ def _tidiness(line: str, separator: str) -> float:
     """The share of a line that a separator turns into clean cells."""
     cells = [cell for cell in _cells(line, separator) if cell]
     clean = [cell for cell in cells if _NUMBER.fullmatch(cell) or not re.search(r"[,;|\t]", cell)]
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+    numbers = sum(map(is_number, cells))
     return (len(clean) + numbers) / len(cells) if numbers else 0
 
 
 def _is_data(row: list[str]) -> bool:
-    numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in row)
+    numbers = sum(map(is_number, row))
     missing = sum(cell.lower() in _MISSING for cell in row if cell)
     return not _COMMENT.match(row[0]) and 2 * (numbers + missing) > sum(map(bool, row))
 

@@ -10,11 +10,12 @@ _WORDS = {
     "seconds": "s", "ms": "ms", "msec": "ms", "milliseconds": "ms", "us": "us", "µs": "us", "μs": "us",
     "ns": "ns",
 }  # fmt: skip
-# Of a heading's words, joined by spaces: `rad/s^2`, `radsec^2`, `deg_per_s`, `rad s-1`, `°/s/s`, `dps`.
+# In a heading's words, joined by spaces: `rad/s^2`, `radsec^2`, `deg_per_s`, `rad s-1`, `°/s/s`, `dps`.
 _ANGULAR_RATE = re.compile(
-    r"(?:^| )(?:(?P<angle>k?rad|deg|°)(?:ian|ree)?s? ?(?:per |p)?(?P<time>m?s)(?:ec(?:ond)?)?|dps)"
-    r"(?: ?1|(?P<twice> ?(?:2|²|s|sec|squared)))?$"
+    r"(?<!\S)(?:(?P<angle>[km]?rad|deg|°)(?:ian|ree)?s? ?(?:per |p)?(?P<time>m?s)(?:ec(?:ond)?)?|dps|rpm)"
+    r"(?: ?1|(?P<twice> ?(?:2|²|s|sec|squared)))?(?!\S)"
 )
+_BRACKETED = re.compile(r"[(\[]\s*([^\W\d_]+|°)\s*[)\]]")
 
 
 def split_heading(heading: str) -> tuple[str, str | None]:
@@ -24,14 +25,24 @@ def split_heading(heading: str) -> tuple[str, str | None]:
 
 
 def heading_words(heading: str) -> tuple[list[str], str | None]:
-    words = re.findall(r"[^\W_]+|°", re.sub(r"(?<=[a-zXYZ])(?=[A-Z][a-z])", " ", heading).lower())
+    """A rate may stand anywhere. Any other unit comes last, or in brackets."""
+    words = _words(heading)
     rate = _ANGULAR_RATE.search(text := " ".join(words))
-    if rate and rate[0].strip() not in _WORDS:  # `degrees` is not degree/s
+    if rate and rate[0] not in _WORDS:  # `degrees` is not degree/s
         angle = (rate["angle"] or "deg").replace("°", "deg")
-        return text[: rate.start()].split(), f"{angle}/{rate['time'] or 's'}{'^2' * bool(rate['twice'])}"
-    if len(words) > 1 and words[-1] in _WORDS:
-        return words[:-1], _WORDS[words[-1]]
-    return words, None
+        unit = (
+            "turn/min" if rate[0] == "rpm" else f"{angle}/{rate['time'] or 's'}{'^2' * bool(rate['twice'])}"
+        )
+        return (text[: rate.start()] + text[rate.end() :]).split(), unit
+    for bracket in _BRACKETED.finditer(heading):
+        if bracket[1].lower() in _WORDS and (rest := _words(heading.replace(bracket[0], " "))):
+            return rest, _WORDS[bracket[1].lower()]
+    return (words[:-1], _WORDS[words[-1]]) if len(words) > 1 and words[-1] in _WORDS else (words, None)
+
+
+def _words(heading: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-zXYZ])(?=[A-Z][a-z])", " ", heading).replace("º", "°")
+    return re.findall(r"[^\W_]+|°", spaced.lower())
 
 
 def unit_named(text: str) -> str | None:

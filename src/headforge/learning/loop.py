@@ -36,6 +36,7 @@ class LoopSettings(Settings):
     weight_decay: NonNegativeFloat
     schedule: Literal["cosine", "constant"]
     patience: PositiveInt | None
+    keep: Literal["best", "last"]
 
 
 def choose_device(name: str) -> torch.device:
@@ -56,7 +57,7 @@ def fit(
     checkpoint: Path,
     device: torch.device,
 ) -> History:
-    """Train, and leave `network` on the CPU with its best validation weights.
+    """Train, and leave `network` on the CPU with the weights that `settings` keep.
 
     An epoch's order and learning rates follow from the seed and its number, so a run that resumes
     from its `checkpoint` ends with the same bits as one that never stopped.
@@ -102,7 +103,7 @@ def fit(
         history.append({"train": train_loss, "validation": validate()})
         if not all(map(math.isfinite, history[-1].values())):
             raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
-        if epochs_since_best(history) == 0:
+        if settings.keep == "last" or epochs_since_best(history) == 0:
             best = {name: value.clone() for name, value in network.state_dict().items()}
         _checkpoint(checkpoint, network, optimiser, best, history)
     network.cpu().eval().load_state_dict(best)

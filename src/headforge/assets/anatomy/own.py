@@ -13,6 +13,7 @@ from headforge.measures.frames import pose_to_matrix, transform_points
 
 _BRAIN_ML = (250, 2600)
 _MOST_TILT_DEG = 12
+_HALF_TURNS = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))  # none, and about each of its own axes
 
 
 def read_anatomy(path: Path, *, white: list[int], grey: list[int]) -> Anatomy:
@@ -48,7 +49,18 @@ def fit_to_embedded(points_mm: np.ndarray, source: str) -> tuple[np.ndarray, np.
     turn = pose_to_matrix([0, 0, 0, _pitch_deg(embedded) - _pitch_deg(own), 0, 0])
     upright = turn @ pose_to_matrix([*-points_mm.mean(0), 0, 0, 0])
     stretch = np.sqrt(np.diag(embedded) / np.diag(turn[:3, :3] @ own @ turn[:3, :3].T))
-    return upright, np.diag([*stretch, 1]) @ upright
+    to_embedded = np.diag([*stretch, 1]) @ upright
+    anatomy, fitted_mm = (
+        embedded_anatomy(),
+        transform_points(to_embedded, points_mm[:: len(points_mm) // 50_000 + 1]),
+    )
+    pitch = pose_to_matrix([0, 0, 0, _pitch_deg(embedded), 0, 0])[:3, :3]
+    overlaps = [
+        anatomy.brain[anatomy.at(fitted_mm @ (pitch * signs) @ pitch.T)].mean() for signs in _HALF_TURNS
+    ]
+    if np.argmax(overlaps):
+        raise InputError(f"{source}: the brain faces backwards, or is upside down. Mend its axes.")
+    return upright, to_embedded
 
 
 def embedded_regions(*, membranes: bool = True) -> np.ndarray:

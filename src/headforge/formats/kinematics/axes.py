@@ -23,30 +23,33 @@ _SYNONYMS = {
     "superior": "up",
     "inferior": "down",
 }
+_WAY = rf"(?:{'|'.join([*_WAYS, *_SYNONYMS])})"
+# `x anterior-posterior` names an axis, but not its sign.
 _ONE_AXIS = re.compile(
-    rf"\b([xyz])\b(?:\W*(?:axis|is|points|positive|to|the))*\W*({'|'.join([*_WAYS, *_SYNONYMS])})"
+    rf"\b([xyz])\b(?:\W*(?:axis|is|points|positive|to|the))*\W*({_WAY})(?!\w*\s*(?:[-–/]|to)\s*{_WAY})"
 )
-_SAE = re.compile(r"j[\W_]?211|\bsae\b")
-_ABOUT_FRAMES = re.compile(r"ax[ie]s|frame|co-?ordinate|convention|orientation|polarity")
+_SAE, _INITIALS = r"(?:sae\W*)?j\W?211(?:\W1)?|sae", r"[fblrud]{3}"
+_FRAME = (
+    r"(?:ax[ie]s|frame|co-?ordinates?|convention|orientation|polarity)(?: (?:system|definition|convention))?"
+)
+_DECLARED = re.compile(rf"(?<!all ){_FRAME}[\s:=(#]+({_SAE}|{_INITIALS})\b|\b({_SAE}) (?:sign )?{_FRAME}")
 
 
 def parse_axes(text: str) -> str:
     """`sae`, initials like `frd`, or words, as words like DEFAULT_AXES."""
-    initials = {way[0]: way for way in _WAYS}
-    if len(text) == 3 and set(text.lower()) <= set(initials):
-        text = ", ".join(
-            f"{axis} {initials[letter]}" for axis, letter in zip("xyz", text.lower(), strict=True)
-        )
-    if axes := _in_words(text.lower()) or (_SAE.search(text.lower()) and SAE_AXES):
+    words, ways = text.lower().strip().replace("_", " "), {way[0]: way for way in _WAYS}
+    if re.fullmatch(_INITIALS, words):
+        words = ", ".join(f"{axis} {ways[letter]}" for axis, letter in zip("xyz", words, strict=True))
+    if axes := SAE_AXES if re.fullmatch(_SAE, words) else _in_words(words):
         return axes
     raise InputError(f'--axes {text}: write it like "{DEFAULT_AXES}", or as `sae` for SAE J211.')
 
 
 def declared_axes(notes: Iterable[str]) -> str | None:
-    """J211 is also a filter standard, so it counts only beside a word for a frame."""
-    lines = [note.lower().replace("_", " ") for note in notes]
-    is_sae = any(_SAE.search(line) and _ABOUT_FRAMES.search(line) for line in lines)
-    return _in_words(" ".join(lines)) or (SAE_AXES if is_sae else None)
+    """J211 is also a filter standard, so it counts only right beside a word for a frame."""
+    text = "\n".join(notes).lower().replace("_", " ")
+    named = _DECLARED.search(text)
+    return _in_words(text) or (named and parse_axes(named[1] or named[2]))
 
 
 def to_head_frame(axes: str, place: str) -> np.ndarray:

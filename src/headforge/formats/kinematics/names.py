@@ -1,4 +1,4 @@
-"""Finding a rotation among the names that sensor makers give their channels."""
+"""Finding a rotation, and its clock, among the names that sensor makers give their channels."""
 
 import re
 from collections import defaultdict
@@ -8,56 +8,81 @@ from typing import NamedTuple
 from headforge.errors import InputError
 from headforge.formats.units import heading_words
 
-_VELOCITY = re.compile(r"(ang|rot).*(vel|rate|speed)|gyr(?!.*acc)|omega|^(w|ω|av|rv|pav|prv|arv|ars)$")
+WANTED = "angular velocity or acceleration about x, y and z"
+_VELOCITY = re.compile(r"(ang|rot).*(vel|rate|speed)|gyr|omega|^(w|ω|av|rv|pav|prv|arv|ars)(dot)?$")
 _ACCELERATION = re.compile(r"(ang|rot|gyr).*acc|alpha|^(α|alp|aa|ra|paa|pra|aar)$")
-_TIME = re.compile(r"^t$|time")
-_ISO_CODE = re.compile(r"(\w\w)head\w{6}(av|aa)([xyz])\w?")
+_DERIVATIVE, _STATISTICS = re.compile(r"dot|deriv"), {"peak", "max", "min", "mean", "maximum", "minimum"}
+_AXES = {"x": "x", "y": "y", "z": "z", "roll": "x", "pitch": "y", "yaw": "z"}
+_OWN_SENSOR, _OTHER_SENSOR = re.compile(r"gyr|ang|rot|ars"), re.compile(r"acc|lin|mag|prox")
+ISO_CODE = re.compile(r"(\w\w)head\w{6}(av|aa)([xyz])\w?")
 
 
 class Channel(NamedTuple):
     family: str  # the name without its axis
     is_velocity: bool
     axis: str | None
-    unit: str | None
 
 
 def angular_channel(name: str) -> Channel | None:
-    """What a name says, if it is that of an angular velocity or acceleration."""
+    """What a name says, if it is that of an angular velocity or acceleration over time."""
     words, unit = heading_words(name)
-    if len(words) == 1 and (code := _ISO_CODE.fullmatch(words[0])):
-        return Channel(words[0][:14] + words[0][15:], code[2] == "av", code[3], unit)
-    axis = next((word for word in words if word in ("x", "y", "z")), None)
-    family = "".join(word for word in words if word != axis)
-    if axis is None and family.endswith(("x", "y", "z")) and not family.endswith(("velocity", "max")):
-        family, axis = family[:-1], family[-1]
-    if _VELOCITY.search(family) or _ACCELERATION.search(family):
-        return Channel(family, not _ACCELERATION.search(family), axis, unit)
-    return Channel(family, "^" not in unit, axis, unit) if unit and "/" in unit else None
+    if len(words) == 1 and (code := ISO_CODE.fullmatch(words[0])):
+        return Channel(words[0][:14] + words[0][15:], code[2] == "av", code[3])
+    family, axis = split_axis(words)
+    if _STATISTICS.intersection(words) or is_time(name):
+        return None
+    if _ACCELERATION.search(family):
+        return Channel(family, False, axis)
+    if _VELOCITY.search(family):
+        return Channel(family, not _DERIVATIVE.search(family), axis)
+    return Channel(family, "^" not in unit, axis) if unit and "/" in unit else None
+
+
+def split_axis(words: list[str]) -> tuple[str, str | None]:
+    if word := next((word for word in words if word in _AXES), None):
+        return "".join(other for other in words if other != word), _AXES[word]
+    name = "".join(words)
+    joined = name.endswith(("x", "y", "z")) and not name.endswith(("ity", "ex"))
+    return (name[:-1], name[-1]) if joined else (name, None)
 
 
 def is_time(name: str) -> bool:
-    return any(_TIME.search(word) for word in heading_words(name)[0])
+    words = heading_words(name)[0]
+    sensors = [word for word in words if _OWN_SENSOR.match(word) or _OTHER_SENSOR.match(word)]
+    return any("time" in word for word in words) or [word for word in words if word not in sensors] == ["t"]
 
 
-def find_triples(names: Sequence[str], wanted: str | None, place: str) -> list[list[int]]:
-    """The x, y and z of each rotation among the names that hold `wanted`. Velocities go first."""
+def likeliest_clocks(names: dict[int, str]) -> list[int]:
+    """Those named after the gyroscope, or else after no sensor, or else any."""
+
+    def rank(name: str) -> int:
+        return 2 if _OWN_SENSOR.search(name.lower()) else 0 if _OTHER_SENSOR.search(name.lower()) else 1
+
+    best = max(map(rank, names.values()), default=0)
+    return [index for index, name in names.items() if rank(name) == best]
+
+
+def find_rotations(names: Sequence[str], wanted: str | None) -> list[list[int]]:
+    """The channels of each rotation, whole or not, among the names that hold `wanted`, by axis.
+
+    Only the best kind is kept: whole before partial, and then velocity before acceleration.
+    """
     families: dict[tuple[bool, str], list[tuple[str, int]]] = defaultdict(list)
     for index, name in enumerate(names):
         if (wanted or "").lower() in name.lower() and (channel := angular_channel(name)) and channel.axis:
             families[channel.is_velocity, channel.family].append((channel.axis, index))
-    whole = {
-        key: sorted(found) for key, found in families.items() if {axis for axis, _ in found} == set("xyz")
-    }
-    for found in whole.values():
-        if len(found) > 3:
-            raise InputError(f"{place} has `{names[found[0][1]]}` or its like more than once. Keep one.")
-    best = max((is_velocity for is_velocity, _ in whole), default=None)
-    return [[index for _, index in found] for (is_velocity, _), found in whole.items() if is_velocity == best]
+    kinds = {key: (len({axis for axis, _ in found}), key[0]) for key, found in families.items()}
+    best = max(kinds.values(), default=None)
+    return [[index for _, index in sorted(found)] for key, found in families.items() if kinds[key] == best]
 
 
-def only_one(candidates: Sequence[str], place: str) -> None:
-    if len(candidates) > 1:
-        listed = ", ".join(f"`{name}`" for name in candidates)
-        raise InputError(
-            f"{place} holds several rotations: {listed}. Choose with --channel and a part of the name."
-        )
+def the_rotation(names: Sequence[str], wanted: str | None, place: str) -> list[int]:
+    """Where its x, y and z are."""
+    rotations = find_rotations(names, wanted)
+    axes = [getattr(angular_channel(names[index]), "axis", "") for index in rotations[0]] if rotations else []
+    if axes != ["x", "y", "z"]:
+        raise InputError(f"{place} needs one channel each of {WANTED}, but has {', '.join(axes) or 'none'}.")
+    if len(rotations) > 1:
+        listed = ", ".join(f"`{names[rotation[0]]}`" for rotation in rotations)
+        raise InputError(f"{place} holds several rotations: {listed}. Give part of a name with --channel.")
+    return rotations[0]

@@ -1,6 +1,6 @@
 """From a signal as it was written to a rotation in known units and axes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 
 from headforge.errors import InputError
+from headforge.formats.kinematics import flaws
 from headforge.formats.kinematics.axes import DEFAULT_AXES, parse_axes, to_head_frame
 from headforge.formats.kinematics.names import angular_channel
 from headforge.formats.units import conversion, heading_words, unit_named
@@ -27,15 +28,13 @@ class Hints:
 
     def __post_init__(self) -> None:
         to_head_frame(parse_axes(self.axes or DEFAULT_AXES), "--axes")
-        self.unit_like("s")
+        if None in self.named_units():
+            raise InputError(f"--units {self.units}: write them like s,rad/s or ms,deg/s^2.")
         if self.rate_hz is not None and not 0 < self.rate_hz < np.inf:
             raise InputError(f"--rate {self.rate_hz:g}: give the samples per second.")
 
-    def unit_like(self, wanted: str) -> str | None:
-        units = [unit_named(text) for text in self.units.split(",")] if self.units else []
-        if None in units:
-            raise InputError(f"--units {self.units}: write them like s,rad/s or ms,deg/s^2.")
-        return next((unit for unit in units if unit and conversion(unit, wanted)), None)
+    def named_units(self) -> list[str | None]:
+        return [unit_named(text) for text in self.units.split(",")] if self.units else []
 
 
 class Series(NamedTuple):
@@ -49,8 +48,12 @@ class Signal:
     event: str  # its name within the file, if it has one
     channels: Sequence[tuple[Series | None, Series]]  # the times and values of x, y and z
     axes: str | None = None  # as the file declares them
-    unitless: bool = False  # the format has no place for units, and SI is its custom
+    units: Sequence[str] = ()  # that it states apart from the channels' names
+    si_by_custom: bool = False  # the format has no place for units
     lines: Sequence[int] = ()
+
+
+Signals = list[Callable[[], Signal]]  # one for each impact in a file
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,31 @@ class Recording:
     event: str
     times_s: np.ndarray
     spin_rad_s: np.ndarray  # (sample, 3) about x forward, y left and z up
+    sensor_axes: str
     reading: list[str]  # what was read, and what was assumed
+    flags: list[str]  # what is wrong with it
 
     @property
     def rate_hz(self) -> float:
-        """Of the usual step. Times may be rounded, and samples missing."""
         steps = np.diff(self.times_s)
-        return float(1 / steps[steps < 1.75 * np.median(steps)].mean())
+        return float(1 / steps[steps < flaws.LONGEST_STEP * np.median(steps)].mean())
+
+
+class _Axis(NamedTuple):
+    """Without its empty cells."""
+
+    name: str
+    times_s: np.ndarray
+    spin_rad_s: np.ndarray
+    spin_up_rad_s2: np.ndarray | None  # if that is what was recorded
 
 
 def interpret(signal: Signal, hints: Hints) -> Recording:
-    reading: list[str] = []
-    channels = [_channel(signal, *pair, hints, reading) for pair in signal.channels]
-    times_s = max((times for times, _ in channels), key=len)
-    times_s = times_s[np.all([np.isin(times_s, times) for times, _ in channels], 0) | _has_own_clocks(signal)]
-    _check_span(signal, times_s)
-    spin = np.stack([np.interp(times_s, *channel) for channel in channels], 1)
+    names = dict.fromkeys(f"`{series.name}`" for pair in signal.channels for series in pair if series)
+    reading = [f"read {', '.join(names)}"]
+    channels = [_read_axis(signal, *pair, hints, reading) for pair in signal.channels]
+    times_s = max((channel.times_s for channel in channels), key=lambda times: (np.ptp(times), len(times)))
+    spin = np.stack([np.interp(times_s, channel.times_s, channel.spin_rad_s) for channel in channels], 1)
     if (peak := np.linalg.norm(spin, axis=1).max()) > MAX_SPEED_RAD_S:
         raise InputError(
             f"{signal.place} reaches {peak:.0f} rad/s, and no head turns at over {MAX_SPEED_RAD_S}. "
@@ -84,19 +96,28 @@ def interpret(signal: Signal, hints: Hints) -> Recording:
     reading.append(
         f"axes {axes} ({'as the file says' if signal.axes else 'as given' if hints.axes else 'assumed'})"
     )
+    flags = [flag for channel in channels for flag in _flags(channel, (times_s[0], times_s[-1]))]
+    flags += [] if np.ptp(spin, axis=0).any() else ["glitch: the rotation never changes"]
     spin = spin @ to_head_frame(axes, signal.place)
-    return Recording(signal.place, signal.event, times_s, spin, list(dict.fromkeys(reading)))
+    return Recording(signal.place, signal.event, times_s, spin, axes, list(dict.fromkeys(reading)), flags)
 
 
-def _has_own_clocks(signal: Signal) -> bool:
-    first, *others = (times for times, _ in signal.channels)
-    return any(first and other and not np.array_equal(first.values, other.values, True) for other in others)
+def _flags(axis: _Axis, span_s: tuple[float, float]) -> Iterator[str]:
+    name, times_s, spin, spin_up = axis
+    if spin_up is None and (level := flaws.clipped_at(times_s, spin, flaws.LEAST_CLIP_RAD_S)):
+        yield f"clipped: `{name}` at {level:.1f} rad/s"
+    if spin_up is not None and (level := flaws.clipped_at(times_s, spin_up, flaws.LEAST_CLIP_RAD_S2)):
+        yield f"clipped: `{name}` at {level:.0f} rad/s²"
+    if (jump_s := flaws.jump_at_s(times_s, spin)) is not None:
+        yield f"glitch: `{name}` jumps at {1000 * jump_s:g} ms"
+    if (gap_s := flaws.gap_at_s(times_s, span_s)) is not None:
+        yield f"glitch: `{name}` lacks samples after {1000 * gap_s:g} ms"
 
 
-def _channel(
+def _read_axis(
     signal: Signal, times: Series | None, series: Series, hints: Hints, reading: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """One axis's times in s and angular velocities in rad/s, without the empty cells."""
+) -> _Axis:
+    _require_samples(signal, len(series.values))
     if times:
         times_s = _converted(signal, times, "s", hints, reading)
     elif hints.rate_hz:
@@ -110,40 +131,58 @@ def _channel(
         raise InputError(
             f"{signal.place}: `{series.name}` and its times differ in length. Export them again."
         )
-    kind = angular_channel(series.name)
-    is_velocity = kind is None or kind.is_velocity
+    is_velocity = getattr(angular_channel(series.name), "is_velocity", True)
     values = _converted(signal, series, "rad/s" if is_velocity else "rad/s^2", hints, reading)
-    rows = np.flatnonzero(np.isfinite(times_s) & np.isfinite(values))
+    rows = np.flatnonzero(np.isfinite(times_s) & np.isfinite(values) & ~(is_velocity & _is_sentinel(values)))
     if len(backwards := rows[1:][np.diff(times_s[rows]) <= 0]):
         where = f"line {signal.lines[backwards[0]]}" if signal.lines else f"sample {backwards[0] + 1}"
         raise InputError(f"{signal.place}, {where}: time must rise. Give one impact, with enough decimals.")
-    _check_span(signal, times_s[rows])
+    times_s, values = times_s[rows], values[rows]
+    _require_span(signal, times_s)
     if is_velocity:
-        return times_s[rows], values[rows]
+        return _Axis(series.name, times_s, values, None)
     reading.append("integrated from rest")
-    return times_s[rows], cumulative_trapezoid(values[rows], times_s[rows], initial=0)
+    return _Axis(series.name, times_s, cumulative_trapezoid(values, times_s, initial=0), values)
+
+
+def _is_sentinel(spin_rad_s: np.ndarray) -> np.ndarray:
+    """Impossible values that stand far apart from all others, like a logger's 999."""
+    size = np.nan_to_num(np.abs(spin_rad_s))
+    impossible = size > MAX_SPEED_RAD_S
+    return impossible & (impossible.mean() < 0.05) & (size[~impossible].max(initial=0) < 0.3 * size)
 
 
 def _converted(signal: Signal, series: Series, wanted: str, hints: Hints, reading: list[str]) -> np.ndarray:
-    written, given = heading_words(series.name)[1], hints.unit_like(wanted)
-    unit = written or given or (wanted if signal.unitless else None)
+    def fitting(units: Iterable[str | None]) -> str | None:
+        return next((unit for unit in units if unit and conversion(unit, wanted)), None)
+
+    unit = heading_words(series.name)[1]
+    if unit in ("deg", "rad") and wanted != "s":  # as in `ang_vel_deg`
+        unit = wanted.replace("rad", unit)
+    choices = {
+        "as the file says": fitting(signal.units),
+        "as given": fitting(hints.named_units()),
+        "assumed": wanted if signal.si_by_custom else None,
+    }
+    if unit is None and (origin := next((origin for origin, one in choices.items() if one), None)):
+        unit = choices[origin]
+        reading.append(f"{'time' if wanted == 's' else 'rotation'} in {unit} ({origin})")
     if unit is None:
         raise InputError(f"{signal.place}: `{series.name}` has no unit. Give --units, like --units s,rad/s.")
     if (factor := conversion(unit, wanted)) is None:
         raise InputError(
-            f"{signal.place}: `{series.name}` cannot be in {unit}. Head it with a unit like {wanted}."
+            f"{signal.place}: the unit of `{series.name}` is not one like {wanted}. Mend its name."
         )
-    reading.append(
-        f"`{series.name}`" + ("" if written else f" in {unit} ({'as given' if given else 'assumed'})")
-    )
     return series.values * factor
 
 
-def _check_span(signal: Signal, times_s: np.ndarray) -> None:
-    if len(times_s) < _LEAST_SAMPLES:
-        raise InputError(
-            f"{signal.place} holds {len(times_s)} samples. An impact needs {_LEAST_SAMPLES} or more."
-        )
+def _require_samples(signal: Signal, count: int) -> None:
+    if count < _LEAST_SAMPLES:
+        raise InputError(f"{signal.place} holds {count} samples. An impact needs {_LEAST_SAMPLES} or more.")
+
+
+def _require_span(signal: Signal, times_s: np.ndarray) -> None:
+    _require_samples(signal, len(times_s))
     duration_s = times_s[-1] - times_s[0]
     if not _LEAST_DURATION_S <= duration_s <= MAX_DURATION_S or len(times_s) < _LEAST_RATE_HZ * duration_s:
         raise InputError(

@@ -17,7 +17,7 @@ class Body:
     free: np.ndarray  # (3, node): whether a node moves along an axis
     springs: np.ndarray  # (spring, 3): an axis, and the two nodes that it ties along that axis
     springs_n_m: np.ndarray  # (spring,)
-    hourglass: float = 1.0  # at 1, its springs complete the exact integral of μ/2 F : F over an element
+    hourglass: np.ndarray  # (element,): at 1, its springs complete the exact integral of μ/2 F : F
 
     def node_density_kg_m3(self) -> np.ndarray:
         """The lumped mass of each node, over a voxel's volume."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from headforge.compiled import inlined, kernel
 from headforge.kernels.blocks import store_vector, zero_blocks
-from headforge.kernels.lanes import WIDTH, store
+from headforge.kernels.lanes import WIDTH
 from headforge.kernels.vectors import Vector, add_scaled, cross, row, scale, subtract
 from headforge.kernels.voxels import CORNERS, from_field, runs_of
 from headforge.physics.solid import step as at
@@ -98,7 +98,6 @@ def _advance(
     earlier_spin_up = scale(1 / frame_s, subtract(start, row(spins, 0)))
     spin_up = scale(1 / frame_s, subtract(row(spins, 2), start))
     drive = np.empty(at.DRIVE, np.float32)
-    store(drive, at.HOURGLASS_FACTOR, layout.hourglass_factor)
     for index in range(steps):
         # The first kick reaches back into the frame before.
         back_s = 0.5 * (step_s if index else earlier_step_s)
@@ -148,6 +147,7 @@ def _lay_out(body: Body, balanced: bool) -> Layout:
     of_elements = {
         at.PRESENT: np.ones(1),
         at.MODULI: np.array(body.moduli),
+        at.HOURGLASS: body.hourglass / 6,
         at.LIGHTNESS: 1 / body.density_kg_m3,
         at.TENSION: balancing_tension_pa(body) if balanced else np.zeros(1),
     }
@@ -162,7 +162,7 @@ def _lay_out(body: Body, balanced: bool) -> Layout:
     fill(nodes, mesh.nodes, of_nodes)
     ends = (mesh.nodes[body.springs[:, 1:]] + mesh.strides[2] * body.springs[:, :1]).astype(np.uint32)
     rates = (4 * body.springs_n_m / edge_m).astype(np.float32)
-    return Layout(starts, mesh.strides, elements, nodes, ends, rates, body.relaxation_s, body.hourglass / 6)
+    return Layout(starts, mesh.strides, elements, nodes, ends, rates, body.relaxation_s)
 
 
 def _at_rest(layout: Layout) -> State:

@@ -23,13 +23,11 @@ def _offsets(*registers: int) -> list[int]:
 
 
 # Where each quantity lies in a block of each array. The last name is the block's size.
-PRESENT, MODULI, LIGHTNESS, TENSION, ELEMENT = _offsets(1, 4, 1, 3)
+PRESENT, MODULI, LIGHTNESS, TENSION, HOURGLASS, ELEMENT = _offsets(1, 4, 1, 3, 1)
 MASS, MOBILITY, PLACE, FREE, NODE = _offsets(1, 1, 3, 3)
 MEMORY, MEMORY_SHEAR, HISTORY = _offsets(3, 3)
-SPIN_UP, TWICE_SPIN, BY_PLACE, KICK_S, DRIFT_S, FORGOTTEN, HOURGLASS_FACTOR, DRIVE = _offsets(
-    3, 3, 9, 1, 1, 1, 1
-)
-_LINEAR, _HOURGLASS, _STIFFNESS, _SCRATCH = _offsets(9, 12, 1)
+SPIN_UP, TWICE_SPIN, BY_PLACE, KICK_S, DRIFT_S, FORGOTTEN, DRIVE = _offsets(3, 3, 9, 1, 1, 1)
+_LINEAR, _BENDING, _STIFFNESS, _SCRATCH = _offsets(9, 12, 1)
 _VECTOR, _FOUR, _TOGETHER = 3 * WIDTH, 4 * WIDTH, 24
 
 
@@ -41,7 +39,6 @@ class Layout(NamedTuple):
     spring_ends: np.ndarray  # (spring, 2), in a flat field
     spring_rates: np.ndarray
     relaxation_s: float
-    hourglass_factor: float
 
 
 class State(NamedTuple):
@@ -91,7 +88,7 @@ def _deform(field: np.ndarray, starts: np.ndarray, strides: tuple, scratch: np.n
     for block in range(len(starts)):
         linear, hourglass = corner_modes(field, starts[block], strides[0], strides[1])
         store_vector(scratch, block * _SCRATCH + _LINEAR + axis * _VECTOR, linear)
-        _store_four(scratch, block * _SCRATCH + _HOURGLASS + axis * _FOUR, hourglass)
+        _store_four(scratch, block * _SCRATCH + _BENDING + axis * _FOUR, hourglass)
 
 
 @inlined
@@ -118,7 +115,9 @@ def _stress(
         store_vector(scratch, slot, response.stress[0], _VECTOR)
         store_vector(scratch, slot + WIDTH, response.stress[1], _VECTOR)
         store_vector(scratch, slot + 2 * WIDTH, response.stress[2], _VECTOR)
-        store(scratch, block * _SCRATCH + _STIFFNESS, load(drive, HOURGLASS_FACTOR) * response.shear_modulus)
+        store(
+            scratch, block * _SCRATCH + _STIFFNESS, load(elements, own + HOURGLASS) * response.shear_modulus
+        )
         fastest = max(fastest, response.wave_modulus * load(elements, own + LIGHTNESS))
     return fastest
 
@@ -137,7 +136,7 @@ def _resist(
     for block in range(len(starts)):
         node, slot = starts[block], block * _SCRATCH
         stress = load_vector(scratch, slot + _LINEAR + axis * _VECTOR)
-        hourglass = _load_four(scratch, slot + _HOURGLASS + axis * _FOUR)
+        hourglass = _load_four(scratch, slot + _BENDING + axis * _FOUR)
         forces, far = corner_forces(stress, hourglass, load(scratch, slot + _STIFFNESS), far)
         store(scratch, slot + _LINEAR + axis * _VECTOR, forces[0] + load(field, node))
         store(field, node, 0.0)

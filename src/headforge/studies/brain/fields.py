@@ -20,7 +20,9 @@ GRID_FIELDS = {
 }
 BODY_FIELDS = {
     "solid": FieldInfo(unit="bool", axes=["x", "y", "z"]),
-    "materials": FieldInfo(unit="Pa, Pa, Pa, Pa, kg/m³", axes=["μ, μᵥ, β, K, density", "element of solid"]),
+    "materials": FieldInfo(
+        unit="Pa, Pa, Pa, Pa, kg/m³, 1", axes=["μ, μᵥ, β, K, density, hourglass", "element of solid"]
+    ),
     "free": FieldInfo(unit="bool", axes=["x, y, z", "node of solid"]),
     "springs": FieldInfo(unit="index, index, index, N/m", axes=["axis, node, node, rate", "spring"]),
     "stepping": FieldInfo(unit="s, bool, 1", axes=["relaxation time, balanced, Courant number"]),

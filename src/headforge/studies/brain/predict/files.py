@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,17 +56,21 @@ def predict_files(
     entries = list(_entries(paths, hints))
     if len(entries) == 1 and isinstance(entries[0].recording, InputError):
         raise entries[0].recording
-    predictor, with_maps = Predictor(model, overrides=overrides), maps or displacement or len(entries) == 1
-    for home in earlier:
-        for name in (*map_files.NAMES, _REPORT_FILE):
-            (folder / home / name).unlink(missing_ok=True)
-    write_json(folder / _NOTE_FILE, job | {"maps": [entry.home for entry in entries if with_maps]})
+    predictor, all_maps = Predictor(model, overrides=overrides), maps or displacement or len(entries) == 1
+    # Earlier maps are made again, so that none is lost and none is stale.
+    homes = {entry.home for entry in entries if all_maps or entry.home in earlier}
+    displaced = {
+        home for home in homes if displacement or (folder / home / map_files.DISPLACEMENT_FILE).exists()
+    }
+    for home, name in product(earlier, (*map_files.NAMES, _REPORT_FILE)):
+        (folder / home / name).unlink(missing_ok=True)
+    write_json(folder / _NOTE_FILE, job | {"maps": sorted(homes)})
 
     def row_of(entry: _Entry) -> dict[str, Any]:
         row = dict.fromkeys(KEYS) | {"file": str(entry.file)}
         try:
-            home = folder / entry.home if with_maps else None
-            return row | _predict_one(predictor, entry.recording, cfc, home, displacement)
+            home = folder / entry.home if entry.home in homes else None
+            return row | _predict_one(predictor, entry.recording, cfc, home, entry.home in displaced)
         except InputError as error:
             return row | {"error": str(error)}
 

@@ -10,7 +10,6 @@ from headforge.measures.criteria import bric, damage
 from headforge.measures.strain import STRAIN_MEASURE, csdm, peak_strain_rate_per_s, percentile_95
 from headforge.studies.brain.kinematics import FRAME_S, peak_speed
 from headforge.studies.brain.predict.predictor import Deformation
-from headforge.studies.brain.recordings import find_flaws
 
 REGION_KEYS = {f"mps95_{region.name.lower()}": region for region in BRAIN_REGIONS}
 KEYS = (
@@ -37,7 +36,7 @@ def summarise(
         "csdm25": csdm(peak, 0.25),
         "bric": bric(spin_rad_s),
         "damage": damage(spin_rad_s * _TO_SAE, FRAME_S),
-        "flags": find_flaws(recording),
+        "flags": recording.flags,
         "notes": [
             *recording.reading,
             f"{len(recording.times_s)} samples at {recording.rate_hz:.0f} Hz",

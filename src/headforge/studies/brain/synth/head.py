@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from headforge.assets.anatomy.labels import BRAIN_REGIONS, Anatomy, Region, Tissue, embedded_anatomy
@@ -19,6 +20,8 @@ from headforge.studies.brain.scenes.recipe import Head
 
 _SAMPLE_MM = 1.34
 _LEAST_COMPLIANCE, _MOST_FACTOR = 0.06, 4  # a voxel with less is skull; both are set by the sphere
+# The tentorium's steps would stir up a checker pattern, so hourglass springs are stiffer around it.
+_CALMING, _CALMED_VOXELS = 6.0, 3
 _REFERENCE_BULK = 10_000  # times the shear modulus
 
 
@@ -38,7 +41,7 @@ class HeadModel:
         body = self.body
         return self.grid.to_arrays() | {
             "solid": body.mesh.mask,
-            "materials": np.array([*body.moduli, body.density_kg_m3]),
+            "materials": np.array([*body.moduli, body.density_kg_m3, body.hourglass]),
             "free": body.free,
             "springs": np.c_[body.springs, body.springs_n_m].T,
             "stepping": np.array([body.relaxation_s, self.balanced, self.courant]),
@@ -52,6 +55,7 @@ class HeadModel:
             moduli=Moduli(*arrays["materials"][:4]),
             relaxation_s=relaxation_s,
             density_kg_m3=arrays["materials"][4],
+            hourglass=arrays["materials"][5],
             free=arrays["free"],
             springs=arrays["springs"][:3].T.astype(int),
             springs_n_m=arrays["springs"][3],
@@ -81,7 +85,8 @@ def build_head(head: Head, anatomy: Anatomy | None = None) -> HeadModel:
     factor = np.minimum(
         1 / values_in(compliance, mesh.mask), max(_MOST_FACTOR, head.layer_factor, head.white_factor)
     )
-    free, springs = _supports(head, anatomy, mesh)
+    free, springs, on_tentorium = _supports(head, anatomy, mesh)
+    beside = ndimage.maximum_filter(mesh.volume(on_tentorium[mesh.connectivity].any(1)), _CALMED_VOXELS)
     body = Body(
         mesh=mesh,
         moduli=Moduli(
@@ -92,6 +97,7 @@ def build_head(head: Head, anatomy: Anatomy | None = None) -> HeadModel:
         ),
         relaxation_s=head.relaxation_ms / 1000,
         density_kg_m3=np.full_like(factor, head.density_kg_m3),
+        hourglass=np.where(values_in(beside, mesh.mask), _CALMING, 1.0),
         free=free,
         springs=springs,
         springs_n_m=np.full(len(springs), head.falx_n_m or 0.0),
@@ -101,24 +107,25 @@ def build_head(head: Head, anatomy: Anatomy | None = None) -> HeadModel:
     return HeadModel(grid, body, balanced=not head.reference, courant=head.courant)
 
 
-def _supports(head: Head, anatomy: Anatomy, mesh: VoxelMesh) -> tuple[np.ndarray, np.ndarray]:
+def _supports(head: Head, anatomy: Anatomy, mesh: VoxelMesh) -> tuple[np.ndarray, ...]:
     """The skull and the tentorium hold their nodes. The falx is a taut net that moves only sideways."""
     nodes_mm = mesh.nodes_mm @ HEAD_TO_RAS[:3, :3].T
     if anatomy.symmetric:
         nodes_mm[:, 0] = np.abs(nodes_mm[:, 0])
     free = np.tile(values_in(around_nodes(mesh.mask).all(0), mesh.node_mask), (3, 1))
-    springs = np.zeros((0, 3), int)
+    springs, on_tentorium = np.zeros((0, 3), int), np.zeros(len(nodes_mm), bool)
     if head.tentorium:
         column_mm = np.outer(np.linspace(-15, 15, 16) / 32 * mesh.voxel_mm, [0, 0, 1])
         crossed = anatomy.regions[anatomy.at(nodes_mm[:, None] + column_mm)] == Region.TENTORIUM
-        free[:, crossed.any(1)] = False
+        on_tentorium = crossed.any(1)
+        free[:, on_tentorium] = False
     if head.falx_n_m is not None:
         on_falx = (anatomy.regions[anatomy.at(nodes_mm)] == Region.FALX) & (nodes_mm[:, 0] == 0)
         free[::2, on_falx] = False
         net = np.flatnonzero((on_falx | ~free[1]) & (nodes_mm[:, 0] == 0))
         pairs = net[KDTree(nodes_mm[net]).query_pairs(1.01 * mesh.voxel_mm, output_type="ndarray")]
         springs = np.insert(pairs[free[1, pairs].any(1)], 0, 1, axis=1)
-    return free, springs
+    return free, springs, on_tentorium
 
 
 class _Samples:

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 
-from headforge.errors import InputError
 from headforge.learning.loop import weights_of
 from headforge.learning.trainer import Outcome
 from headforge.studies.brain.train.job import Impacts, Job
@@ -28,11 +27,6 @@ def task_shares(task: int, strategy: str) -> dict[int, float]:
 
 def train_paper(job: Job) -> Outcome:
     recipe = job.recipe
-    if job.training.spin_rad_s.shape[1] < INPUT_FRAMES:
-        raise InputError(
-            f"{recipe.model} needs impacts of 100 ms or more. "
-            f"Leave it out with --set train.baselines.{recipe.model}=null."
-        )
     networks = TaskNetworks(recipe.model, recipe.strategy, len(job.basis.modes))
     job.inherit(networks)
     spins, coefficients = (

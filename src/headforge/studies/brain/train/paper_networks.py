@@ -19,7 +19,7 @@ def task_of(frame: torch.Tensor) -> torch.Tensor:
 
 def paper_input(spin_rad_s: torch.Tensor, frame: torch.Tensor) -> torch.Tensor:
     """(batch, 612): velocity and 1% of acceleration as 6 × 101, zero after `frame`; then the task."""
-    spin = spin_rad_s[:, :INPUT_FRAMES].mT
+    spin = nn.functional.pad(spin_rad_s.mT, (0, INPUT_FRAMES - spin_rad_s.shape[1]))  # cut, or padded
     spin_up = torch.diff(spin, prepend=spin[..., :1]) / FRAME_S
     past = torch.arange(INPUT_FRAMES, device=spin.device) <= frame[:, None, None]
     picture = torch.cat([spin, _ACCELERATION_SHARE * spin_up], 1) * past
@@ -49,7 +49,7 @@ class Tnn(_Network):
         self.register_buffer(
             "places", torch.stack([angles.sin(), angles.cos()], 2).flatten(1), persistent=False
         )
-        self.embed = nn.Linear(1, _EMBEDDING)
+        self.embed = nn.Linear(1, _EMBEDDING, bias=False)
         self.first, self.second = (
             nn.TransformerEncoderLayer(_EMBEDDING, 1, 2 * _EMBEDDING, 0, batch_first=True) for _ in range(2)
         )

@@ -11,6 +11,7 @@ from headforge.errors import InputError
 from headforge.learning.loop import choose_device
 from headforge.learning.stored import StoredModel, fold_folder
 from headforge.learning.trainer import Outcome, train_one, train_with_baselines
+from headforge.progress import log
 from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.fields import read_samples, samples_of
 from headforge.studies.brain.grid import BrainGrid
@@ -18,6 +19,7 @@ from headforge.studies.brain.kinematics import peak_speed, spin_up
 from headforge.studies.brain.train.job import Impacts, Job
 from headforge.studies.brain.train.modal import train_modal
 from headforge.studies.brain.train.paper import train_paper
+from headforge.studies.brain.train.paper_networks import WINDOW
 from headforge.studies.brain.train.recipe import Training
 
 _TRAINERS = {
@@ -32,6 +34,8 @@ def train_model(
     dataset: Dataset, folder: Path, recipe: Training, *, parent: StoredModel | None, device: str
 ) -> None:
     head = dataset.common("head")
+    if len(dataset[0]["angular_velocity"]) < WINDOW.stop:
+        recipe = _without_paper_networks(recipe, dataset)
     grid, basis, where = (
         BrainGrid.from_arrays(head),
         Basis.from_arrays(head | dataset.common("basis")),
@@ -76,6 +80,13 @@ def train_model(
 
     same_grid = bool(parent and BrainGrid.from_arrays(parent.arrays()).is_like(grid))
     train_with_baselines(dataset, folder, recipe, parent, fit_one, keep_before=same_grid)
+
+
+def _without_paper_networks(recipe: Training, dataset: Dataset) -> Training:
+    if recipe.model in ("tnn", "cnn"):
+        raise InputError(f"{dataset.path}: its impacts end before 90 ms, where {recipe.model}'s window does.")
+    log.info("The impacts end before 90 ms, so the paper's networks are left out.")
+    return recipe.model_copy(update={"baselines": recipe.baselines | {"tnn": None, "cnn": None}})
 
 
 def _folds(dataset: Dataset, training: np.ndarray, sources: np.ndarray, count: int) -> list[np.ndarray]:

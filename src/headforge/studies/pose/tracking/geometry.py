@@ -21,8 +21,9 @@ POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
 _TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 20.0), 1500.0
 # How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
-# The last is wide because smooth skin leaves mostly outlines, where depth changes abruptly.
-_RELIEF_PRIOR = ((0.1, 40.0), (0.14, 7.0), (0.25, 1.5))
+# Slow motion one way leaves the broad shape ambiguous, so that is held tightly. The last is wide
+# because smooth skin leaves mostly outlines, where depth changes abruptly.
+_RELIEF_PRIOR = ((0.03, 40.0), (0.04, 7.0), (0.08, 1.5))
 
 
 class Rays(NamedTuple):

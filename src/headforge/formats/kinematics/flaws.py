@@ -1,0 +1,49 @@
+"""What is wrong with one channel of a sensor."""
+
+import numpy as np
+
+_GYROSCOPE_RANGES_RAD_S = np.radians([500, 1000, 1500, 2000, 4000, 8000])
+LEAST_CLIP_RAD_S, LEAST_CLIP_RAD_S2 = 4.0, 400.0
+_LEAST_JUMP_RAD_S, _LEAST_JUMP_RAD_S2 = 2.0, 1500.0
+LONGEST_STEP = 1.75  # of the usual one: times may be rounded
+
+
+def clipped_at(times_s: np.ndarray, values: np.ndarray, least: float) -> float | None:
+    """The level of a flat top or bottom that is met at speed.
+
+    A signal that is rounded, or held between a slower sensor's samples, has flat tops too. So has one
+    that ends turning steadily, unless that is at a gyroscope's range.
+    """
+    levels, changes = np.unique(values), np.flatnonzero(np.diff(values))
+    if len(changes) < 2:
+        return None
+    quantum, hold = np.diff(levels).min(), np.median(np.diff(changes))
+    for signed in (values, -values):
+        top = signed.max()
+        flat = np.flatnonzero(signed >= top * (1 - 1e-5))
+        if top < least or len(flat) < 3 * hold or len(flat) * np.median(np.diff(times_s)) < 0.00149:
+            continue
+        run = np.argmax(np.diff(flat, append=0) != 1) + 1
+        abrupt = top - signed[max(flat[0] - run // 2 - 1, 0)] > max(4.5 * quantum, 0.003 * top)
+        if abrupt and (flat[-1] < len(values) - 1 or np.isclose(top, _GYROSCOPE_RANGES_RAD_S, 0.03).any()):
+            return float(values[flat[0]])
+    return None
+
+
+def jump_at_s(times_s: np.ndarray, spin_rad_s: np.ndarray) -> float | None:
+    """The first large step that neither neighbour continues: a spike, a dropout or a reset."""
+    changes = np.flatnonzero(np.diff(spin_rad_s, prepend=np.nan))
+    if len(changes) > 2 and np.median(np.diff(changes)) > 1:  # held between a slower sensor's samples
+        times_s, spin_rad_s = times_s[changes], spin_rad_s[changes]
+    steps = np.diff(spin_rad_s)
+    beside = np.pad(steps, 1)
+    alone = np.maximum(steps * beside[:-2], steps * beside[2:]) < 0.2 * steps**2
+    jumps = alone & (np.abs(steps) > np.maximum(_LEAST_JUMP_RAD_S, _LEAST_JUMP_RAD_S2 * np.diff(times_s)))
+    return float(times_s[jumps.argmax() + 1]) if jumps.any() else None
+
+
+def gap_at_s(times_s: np.ndarray, span_s: tuple[float, float]) -> float | None:
+    """Where samples first go missing, within the whole recording's span."""
+    edges_s = np.r_[span_s[0], times_s, span_s[1]]
+    gaps = np.diff(edges_s) > LONGEST_STEP * np.median(np.diff(times_s))
+    return float(edges_s[gaps.argmax()]) if gaps.any() else None
