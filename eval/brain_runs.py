@@ -73,7 +73,7 @@ def measured(runs: Path) -> None:
 
 def speed(runs: Path) -> None:
     recipe, model = (
-        load_recipe("brain", {"seed": 1000, "augment.peak_rad_s": [10, 50]}),
+        load_recipe("brain", {"seed": 1000, "augment.peak_rad_s": [10, 50], "augment.onset_ms": [0, 0]}),
         runs / "brain-full/model",
     )
     spins = [Impact(recipe, source, 0, None).spin_rad_s() for source in range(21)]

@@ -5,4 +5,7 @@ variants: 2
 compression: {modes: 384, pilot: 192}
 split: {validation: 0.03, test: 0.06}
 train:
-  epochs: 24
+  epochs: 16
+  baselines:
+    tnn: {frames: 1200}
+    cnn: {frames: 12000}

@@ -42,7 +42,7 @@ head:
   falx_n_m: 450 # its tension; null is no falx
   tentorium: true # rigid
   reference: false # slow: a bulk modulus of 10,000 times the shear modulus, and the whole inertial load
-  courant: 0.9 # the time step, as a share of the stable one
+  courant: 0.98 # the time step, as a share of the stable one
 
 compression:
   modes: 320

@@ -4,5 +4,5 @@ frames: null
 epochs: 20
 batch_size: 64
 optimiser: adam
-learning_rate: 0.001
+learning_rate: 0.003
 baselines: {tnn: null, cnn: null}

@@ -4,5 +4,5 @@ frames: 4000
 epochs: 2
 batch_size: 8
 optimiser: adam
-learning_rate: 0.001
+learning_rate: 0.0005
 baselines: {tnn: null, cnn: null}

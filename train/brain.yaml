@@ -20,5 +20,5 @@ frames: 2000 # tnn and cnn: how many frames a task trains on; null is all
 # Trained beside the model, on the same split, with these changes to the keys above. null drops one.
 baselines:
   zero: {}
-  tnn: {epochs: 1, frames: 400, batch_size: 8, optimiser: adam, learning_rate: 0.001}
-  cnn: {epochs: 4, frames: 4000, batch_size: 64, optimiser: adam, learning_rate: 0.001}
+  tnn: {epochs: 1, frames: 600, batch_size: 8, optimiser: adam, learning_rate: 0.0005}
+  cnn: {epochs: 3, frames: 6000, batch_size: 64, optimiser: adam, learning_rate: 0.003}

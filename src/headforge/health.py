@@ -70,7 +70,7 @@ def _gpu() -> str:
 def _embedded_heads() -> str:
     from headforge.assets.manifest import locate
 
-    return f"{locate('embedded').name} matches its checksum"
+    return f"{locate('embedded').name} and {locate('anatomy').name} match their checksums"
 
 
 def _blender() -> str:

@@ -65,6 +65,7 @@ class Solver:
         changes = np.diff(spin, axis=0, prepend=spin[:1]).any(1) | (not self._balanced)
         speed2, step_s, work, most_work, total = self._rest_speed2, 0.0, 0.0, 0.0, 0
         for frame in np.flatnonzero(np.maximum.accumulate(changes)[1:]) + 1:
+            # The springs' stiffest motion changes no volume, so the two limits do not add.
             steps = math.ceil(
                 frame_s * math.sqrt(max(speed2, self._spring_speed2)) / (courant * self._edge_m)
             )

@@ -46,10 +46,13 @@ class Halves:
 
     def split(self, fields: np.ndarray) -> np.ndarray:
         """(2, field, size) from (field, 3, node)."""
-        return _split(fields.reshape(len(fields), -1), self._own, self._images, self._signs)
+        parts = np.empty((2, len(fields), self.size), np.float32)  # numpy asks for huge pages; numba does not
+        _split(fields.reshape(len(fields), -1), self._own, self._images, self._signs, parts)
+        return parts
 
     def join(self, even: np.ndarray, odd: np.ndarray) -> np.ndarray:
-        whole = _join(even, odd, self._own, self._images, self._signs, self._whole_size)
+        whole = np.empty((len(even), self._whole_size), np.float32)
+        _join(even, odd, self._own, self._images, self._signs, whole)
         return whole.reshape(len(even), 3, -1)
 
     def weigh(self, parts: np.ndarray, odd: bool, *, by_strain: bool = True) -> np.ndarray:
@@ -178,22 +181,26 @@ def fit_basis(grid: BrainGrid, snapshots: Iterable[np.ndarray], most_snapshots: 
 
 
 @kernel
-def _split(fields: np.ndarray, own: np.ndarray, images: np.ndarray, signs: np.ndarray) -> np.ndarray:
-    parts = np.empty((2, len(fields), len(own)), np.float32)
+def _split(
+    fields: np.ndarray, own: np.ndarray, images: np.ndarray, signs: np.ndarray, parts: np.ndarray
+) -> None:
+    half = np.float32(0.5)
     for field in range(len(fields)):
         for place in range(len(own)):
             here, there = fields[field, own[place]], signs[place] * fields[field, images[place]]
-            parts[0, field, place], parts[1, field, place] = (here + there) / 2, (here - there) / 2
-    return parts
+            parts[0, field, place], parts[1, field, place] = half * (here + there), half * (here - there)
 
 
 @kernel
 def _join(
-    even: np.ndarray, odd: np.ndarray, own: np.ndarray, images: np.ndarray, signs: np.ndarray, size: int
-) -> np.ndarray:
-    fields = np.empty((len(even), size), np.float32)
+    even: np.ndarray,
+    odd: np.ndarray,
+    own: np.ndarray,
+    images: np.ndarray,
+    signs: np.ndarray,
+    fields: np.ndarray,
+) -> None:
     for field in range(len(even)):
         for place in range(len(own)):
             fields[field, images[place]] = signs[place] * (even[field, place] - odd[field, place])
             fields[field, own[place]] = even[field, place] + odd[field, place]
-    return fields
