@@ -19,7 +19,7 @@ def theirs(spin, linear):
     import pyisomme
     from pyisomme.calculate import calculate_bric, calculate_damage, calculate_hic
 
-    damage_module = sys.modules[calculate_damage.__module__]  # at scipy's own tolerance it is up to 2% off
+    damage_module = sys.modules["pyisomme.calculate.damage"]  # at scipy's own tolerance it is up to 2% off
     damage_module.solve_ivp = partial(damage_module.solve_ivp, rtol=1e-7, atol=1e-10)
 
     def channel(code, values, unit):

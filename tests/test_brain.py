@@ -22,9 +22,10 @@ from headforge.studies.brain.fields import samples_of
 from headforge.studies.brain.kinematics import MIRRORED_SPIN, onset_of, peak_speed, points_backwards, spin_up
 from headforge.studies.brain.maps import write_kinematics
 from headforge.studies.brain.scenes.impacts import Impact
-from headforge.studies.brain.train import modal
+from headforge.studies.brain.synth.head import build_head
 from headforge.studies.brain.train.paper import task_shares
 from headforge.studies.brain.train.paper_networks import paper_input
+from headforge.studies.brain.train.recurrence import Recurrence
 from headforge.workflow import load_recipe
 
 COARSE = {"head.voxel_mm": 10}
@@ -109,7 +110,7 @@ def test_the_papers_input_hides_the_future_and_its_tasks_run_backwards():
 def test_the_hand_written_gradient_of_the_recurrence_is_right():
     torch.manual_seed(0)
     inputs = [(0.5 * torch.randn(shape).double()).requires_grad_() for shape in ((5, 2, 10), (4, 10), (3, 4))]
-    assert torch.autograd.gradcheck(modal._Recurrence.apply, (*inputs, torch.randn(2, 4).double()))
+    assert torch.autograd.gradcheck(Recurrence.apply, (*inputs, torch.randn(2, 4).double()))
 
 
 def test_a_source_stays_in_one_split_and_the_pilot_in_training(folder):
@@ -267,8 +268,8 @@ def test_equal_names_get_their_own_maps_and_other_results_are_not_overwritten(tm
 
 
 def test_a_users_labels_in_another_voxel_order_and_pitch_give_the_same_strain(solver, tmp_path):
-    anatomy, reorder = embedded_anatomy(), np.eye(4)[:, [2, 0, 1, 3]] * [2, 2, 2, 1]
-    labels = np.array([0, 41, 42, 0, 0, 0, 0], np.uint8)[anatomy.tissues[::2, ::2, ::2]].transpose(2, 0, 1)
+    anatomy, reorder = embedded_anatomy(), np.eye(4)[:, [2, 0, 1, 3]] * [3, 3, 3, 1]
+    labels = np.array([0, 41, 42, 0, 0, 0, 0], np.uint8)[anatomy.tissues[::3, ::3, ::3]].transpose(2, 0, 1)
     write_volume(
         tmp_path / "l.nii.gz", labels, pose_to_matrix([9, -30, 4, -20, 0, 0]) @ anatomy.affine @ reorder, ""
     )
@@ -279,6 +280,7 @@ def test_a_users_labels_in_another_voxel_order_and_pitch_give_the_same_strain(so
     assert brain.Predictor(overrides=own).predict(SPIN).mps95 == pytest.approx(
         solver.predict(SPIN).mps95, rel=0.05
     )
+    assert len(build_head(load_recipe("brain", own).head).body.springs) > 100  # its falx
     assert any(map(points_backwards, impacts(10, **own)))
     for flip in ([-1, -1, 1, 1], [-1, 1, -1, 1], [1, -1, -1, 1]):
         write_volume(tmp_path / "l.nii.gz", labels, np.diag(flip) @ anatomy.affine @ reorder, "")

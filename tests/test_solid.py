@@ -141,12 +141,28 @@ def test_the_fast_setting_is_close_to_the_reference(coarse):
     assert np.linalg.norm(fast - reference) < 0.08 * np.linalg.norm(reference)
 
 
+def test_strong_ringing_stirs_up_no_checker_pattern():
+    ringing = SPIN[:30] / 2 + np.outer(np.sin(np.arange(30) * 2 * np.pi / 4.3), [5, 12, 2])
+    fast, reference = (
+        principal_strain(head.grid.mesh, head.solver().solve(ringing, 1e-3).displacement_mm).max(0)
+        for head in (coarse_head(voxel_mm=4), coarse_head(voxel_mm=4, reference=True))
+    )
+    assert np.linalg.norm(fast - reference) < 0.1 * np.linalg.norm(reference)
+
+
 def test_the_balancing_pressure_takes_the_load_off_the_bulk_modulus(coarse):
     def squeeze(head):
         moved_mm = head.solver().solve(SPIN[:9] / 100, 1e-3).displacement_mm
         return np.einsum("faec,ca->fe", moved_mm[..., head.grid.mesh.connectivity], 2 * CORNERS - 1).std()
 
     assert squeeze(coarse) < 0.4 * squeeze(replace(coarse, balanced=False))
+
+
+@pytest.mark.parametrize("reference", [False, True])
+def test_round_off_does_not_fail_the_energy_audit_of_a_faint_motion(reference):
+    solver = coarse_head(reference=reference).solver()
+    for size in (0, 1e-9, 1e-5, 1e-3):
+        assert np.abs(solver.solve(size * SPIN, 1e-3).displacement_mm).max() < 0.05
 
 
 def test_an_unstable_step_is_retried_and_never_returned(coarse):

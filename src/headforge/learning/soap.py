@@ -1,6 +1,6 @@
 """SOAP: Adam in the eigenbasis of each weight matrix's gradients (Vyas et al., 2024).
 
-On small regression networks, whose inputs are strongly correlated, it reaches a far lower error than
+On small regression networks, whose inputs are strongly correlated, it can reach a lower error than
 Adam in the same time.
 """
 

@@ -12,7 +12,7 @@ from headforge.formats.nifti import read_volume
 from headforge.measures.frames import pose_to_matrix, transform_points
 
 _BRAIN_ML = (250, 2600)
-_MOST_TILT_DEG = 12
+_MOST_TILT_DEG, _MARGIN_MM, _MOST_REACH_MM = 12, 8, 200
 _HALF_TURNS = ((1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1))  # none, and about each of its own axes
 
 
@@ -28,13 +28,19 @@ def read_anatomy(path: Path, *, white: list[int], grey: list[int]) -> Anatomy:
             f"{path}: labels {white + grey} fill {volume_ml:.0f} ml, which is no human brain. "
             "Check head.white_labels, head.grey_labels and the file's voxel size."
         )
-    tissues = np.pad(tissues.astype(np.uint8), 1)
-    affine = affine @ pose_to_matrix([-1, -1, -1, 0, 0, 0])
-    brain = brain_outline(tissues > 0, np.linalg.norm(affine[:3, :3], axis=0))
-    points_mm = transform_points(affine, np.argwhere(brain))
+    points_mm = transform_points(affine, np.argwhere(tissues))
     upright, to_embedded = fit_to_embedded(points_mm, str(path))
-    regions = embedded_regions()[embedded_anatomy().at_grid(to_embedded @ affine, tissues.shape)]
-    return Anatomy(tissues, regions, upright @ affine, brain, symmetric=False)
+    # On a millimetre grid, however coarse the file, so that the thin membranes stay whole.
+    reach_mm = np.ceil(np.abs(transform_points(upright, points_mm)).max(0)).astype(int) + _MARGIN_MM
+    if reach_mm.max() > _MOST_REACH_MM:
+        raise InputError(f"{path}: labels {white + grey} lie far outside any brain. Remove the stray voxels.")
+    to_head, shape = pose_to_matrix([*(0.5 - reach_mm), 0, 0, 0]), tuple(2 * reach_mm)
+    to_file = np.linalg.inv(upright @ affine) @ to_head
+    tissues = ndimage.affine_transform(tissues.astype(np.uint8), to_file, output_shape=shape, order=0)
+    in_embedded = embedded_anatomy().at_grid(to_embedded @ np.linalg.inv(upright) @ to_head, shape)
+    return Anatomy(
+        tissues, embedded_regions()[in_embedded], to_head, brain_outline(tissues > 0), symmetric=False
+    )
 
 
 def fit_to_embedded(points_mm: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarray]:

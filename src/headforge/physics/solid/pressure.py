@@ -14,14 +14,20 @@ from headforge.kernels.voxels import CORNERS
 from headforge.physics.solid.body import Body
 
 _TOLERANCE, _MOST_ITERATIONS = 2e-3, 400
+# One-point elements hardly resist a checkered pressure, and an exact solution is full of it. Letting
+# the body give as it would at this rate removes that, and barely touches the smooth part.
+_GIVING_RAD_S = 200
 
 
 def balancing_tension_pa(body: Body) -> np.ndarray:
-    """(3, element) for 1 rad/s² about each axis: D M⁻¹ Dᵀ p = D b, where b = −α × X."""
+    """(3, element) for 1 rad/s² about each axis: (D M⁻¹ Dᵀ + ω²/K) p = D b, where b = −α × X."""
     mesh = body.mesh
     divergence = _divergence_per_m(body)
     gradient = sparse.csr_array(divergence.multiply(np.tile(1 / body.node_density_kg_m3(), 3)).T)
-    poisson = LinearOperator((len(mesh.elements),) * 2, lambda p: divergence @ (gradient @ p), dtype=float)
+    give = _GIVING_RAD_S**2 / body.moduli.bulk
+    poisson = LinearOperator(
+        (len(mesh.elements),) * 2, lambda p: divergence @ (gradient @ p) + give * p, dtype=float
+    )
     loads = [np.cross(mesh.nodes_mm / 1000, axis).T.ravel() for axis in np.eye(3)]
     with threadpool_limits(1):  # a sum's rounding depends on how many threads share it
         return np.array(

@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from headforge.compiled import inlined, kernel
-from headforge.kernels.blocks import store_vector, zero_blocks
+from headforge.kernels.blocks import store_vector
 from headforge.kernels.lanes import WIDTH
 from headforge.kernels.vectors import Vector, add_scaled, cross, row, scale, subtract
-from headforge.kernels.voxels import CORNERS, from_field, runs_of
+from headforge.kernels.voxels import from_field, runs_of
 from headforge.physics.solid import step as at
 from headforge.physics.solid.body import Body
-from headforge.physics.solid.pressure import balancing_tension_pa
+from headforge.physics.solid.layout import at_rest, lay_out
 from headforge.physics.solid.step import Layout, State, step
 
 _RETRY_FACTORS = (1.0, 0.6, 0.3)
 _ENERGY_MARGIN = 1.05
+_ROUND_OFF = 1e-5  # float32 keeps every node trembling at under this share of the wave speed
 _MOST_STIFFENING = 100  # of the fastest wave's squared speed: beyond it, an element has collapsed
 
 
@@ -41,7 +42,7 @@ class Solver:
         self, body: Body, *, balanced: bool, courant: float, watched: np.ndarray | None = None
     ) -> None:
         self._body, self._balanced, self._courant = body, balanced, courant
-        self._layout = _lay_out(body, balanced)
+        self._layout = lay_out(body, balanced)
         self._watched = body.mesh.nodes if watched is None else watched
         self._runs = runs_of(self._watched)
         self._edge_m = body.mesh.voxel_mm / 1000
@@ -49,6 +50,7 @@ class Solver:
         self._rest_speed2 = np.max(
             (moduli.bulk + 2 * (moduli.lasting + moduli.relaxing)) / body.density_kg_m3
         )
+        self._least_energy = len(body.mesh.nodes) * self._rest_speed2 * (_ROUND_OFF / self._edge_m) ** 2
         tied_n_m = np.bincount(body.springs[:, 1:].ravel(), body.springs_n_m.repeat(2), len(body.mesh.nodes))
         self._spring_speed2 = np.max(tied_n_m / body.node_density_kg_m3()) / (2 * self._edge_m)
 
@@ -60,15 +62,14 @@ class Solver:
         raise DivergedError
 
     def _attempt(self, spin: np.ndarray, frame_s: float, courant: float) -> Solution | None:
-        mesh, state = self._body.mesh, _at_rest(self._layout)
+        mesh, state = self._body.mesh, at_rest(self._layout)
         displacement_mm = np.zeros((len(spin), 3, len(self._watched)), np.float32)
         changes = np.diff(spin, axis=0, prepend=spin[:1]).any(1) | (not self._balanced)
         speed2, step_s, work, most_work, total = self._rest_speed2, 0.0, 0.0, 0.0, 0
         for frame in np.flatnonzero(np.maximum.accumulate(changes)[1:]) + 1:
             # The springs' stiffest motion changes no volume, so the two limits do not add.
-            steps = math.ceil(
-                frame_s * math.sqrt(max(speed2, self._spring_speed2)) / (courant * self._edge_m)
-            )
+            stable_s = self._edge_m / math.sqrt(max(speed2, self._spring_speed2))
+            steps = math.ceil(frame_s / (courant * stable_s))
             spins = spin[[max(frame - 2, 0), frame - 1, frame]]
             done, energy, speed2 = _advance(
                 self._layout, state, spins, frame_s, steps, step_s, not self._balanced
@@ -76,9 +77,8 @@ class Solver:
             step_s, work, total = frame_s / steps, work + done, total + steps
             most_work = max(most_work, work)
             # Motion can only come from the load's work. An unstable step makes energy out of nothing.
-            if not (
-                energy <= _ENERGY_MARGIN * most_work + 1e-3 and speed2 < _MOST_STIFFENING * self._rest_speed2
-            ):
+            accounted_for = energy <= _ENERGY_MARGIN * most_work + self._least_energy
+            if not (accounted_for and speed2 < _MOST_STIFFENING * self._rest_speed2):
                 return None
             _record(state.displacement, self._runs, displacement_mm[frame], mesh.voxel_mm)
         return Solution(displacement_mm, total)
@@ -126,48 +126,3 @@ def _set_motion(drive: np.ndarray, spin: Vector, spin_up: Vector, swirl: Vector)
     for axis, place in enumerate(((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))):
         inertial = subtract(cross(place, spin_up), cross(swirl, cross(swirl, place)))
         store_vector(drive, at.BY_PLACE + axis * WIDTH, inertial, 3 * WIDTH)
-
-
-def _lay_out(body: Body, balanced: bool) -> Layout:
-    mesh, edge_m = body.mesh, body.mesh.voxel_mm / 1000
-    moving = body.free.any(0)
-    # Each lane hands the forces on its far face to the next, even across the end of a row. So where a
-    # face moves, the lane beyond it is swept too.
-    near, far = (moving[mesh.connectivity[:, CORNERS[:, 0] == side]].any(1) for side in (0, 1))
-    swept = np.r_[mesh.elements, mesh.elements[near] - 1, mesh.elements[far] + 1, mesh.nodes[moving]]
-    starts = mesh.blocks_through(np.unique(swept))
-    elements, nodes = zero_blocks(len(starts), at.ELEMENT), zero_blocks(len(starts), at.NODE)
-
-    def fill(blocks: np.ndarray, places: np.ndarray, quantities: dict[int, np.ndarray]) -> None:
-        for first, values in quantities.items():
-            field = np.zeros((len(np.atleast_2d(values)), mesh.strides[2]), np.float32)
-            field[:, places] = values
-            lanes = field[:, starts[:, None] + np.arange(WIDTH)]
-            blocks[:, first : first + WIDTH * len(field)] = np.hstack(list(lanes))
-
-    of_elements = {
-        at.PRESENT: np.ones(1),
-        at.MODULI: np.array(body.moduli),
-        at.HOURGLASS: body.hourglass / 6,
-        at.LIGHTNESS: 1 / body.density_kg_m3,
-        at.TENSION: balancing_tension_pa(body) if balanced else np.zeros(1),
-    }
-    density = body.node_density_kg_m3()
-    of_nodes = {  # forces are in pascals, as a stress on a quarter of a face
-        at.MASS: density / density.max(),
-        at.MOBILITY: 1 / (4 * density * edge_m**2),
-        at.PLACE: mesh.nodes_mm.T / mesh.voxel_mm,
-        at.FREE: body.free,
-    }
-    fill(elements, mesh.elements, of_elements)
-    fill(nodes, mesh.nodes, of_nodes)
-    ends = (mesh.nodes[body.springs[:, 1:]] + mesh.strides[2] * body.springs[:, :1]).astype(np.uint32)
-    rates = (4 * body.springs_n_m / edge_m).astype(np.float32)
-    return Layout(starts, mesh.strides, elements, nodes, ends, rates, body.relaxation_s)
-
-
-def _at_rest(layout: Layout) -> State:
-    history = zero_blocks(len(layout.starts), at.HISTORY)
-    history[:, at.MEMORY : at.MEMORY_SHEAR] = 1
-    displacement, resistance = np.zeros((2, 3, layout.strides[2]), np.float32)
-    return State(displacement, resistance, zero_blocks(len(layout.starts), 3 * WIDTH), history)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from headforge.datasets.dataset import Dataset
-from headforge.learning.loop import has_converged
+from headforge.learning.loop import History, has_converged
 from headforge.learning.stored import StoredModel
 from headforge.measures.strain import STRAIN_MEASURE, principal_strain
 from headforge.reports.page import Section, Table, write_page
@@ -50,48 +50,24 @@ def write_report(
     """In `surrogates` and `comparisons`, the model itself has the empty name."""
     own, results = surrogates[""], {"": scores["metrics"], **scores["baselines"]}
     titles = {name: name or f"{own.model.kind} (this model)" for name in surrogates}
-    histories = {
-        titles[name]: one.model.history
-        for name, one in surrogates.items()
-        if one.model.history and name != "before"
-    }
+    caveats = _caveats(own.model, dataset, split, comparisons[""])
+    pairs = {titles[name]: [one.mps95 for one in comparisons[name]] for name in titles if name != "zero"}
     sections = [
-        Section(
-            "Results",
-            _caveats(own.model, dataset, split, comparisons[""]),
-            tables=[_summary(surrogates, titles, results)],
-        ),
+        Section("Results", caveats, tables=[_summary(surrogates, titles, results)]),
         *_cross_validation(titles, results),
         Section("Errors over time", pngs=[line_panels(_curves(titles, comparisons), "ms", log=True)]),
-        Section(
-            "MPS95 of each impact",
-            pngs=[
-                agreement(
-                    {
-                        titles[name]: [one.mps95 for one in each]
-                        for name, each in comparisons.items()
-                        if name != "zero"
-                    },
-                    "MPS95",
-                )
-            ],
-        ),
+        Section("MPS95 of each impact", pngs=[agreement(pairs, "MPS95")]),
         _example(own, dataset, truth, comparisons[""]),
-        *(
-            _attention(titles[name], one)
-            for name, one in surrogates.items()
-            if isinstance(one, PaperSurrogate) and one.model.kind == "tnn"
-        ),
+        *(_attention(titles[name], one) for name, one in surrogates.items() if one.model.kind == "tnn"),
+        *_learning({titles[name]: one.model.history for name, one in surrogates.items() if name != "before"}),
     ]
-    if histories:
-        sections.append(
-            Section(
-                "Learning curves",
-                ["For tnn and cnn, the six tasks follow one another."],
-                [learning_curves(histories)],
-            )
-        )
     write_page(path, "Brain deformation", sections)
+
+
+def _learning(histories: dict[str, History]) -> list[Section]:
+    trained = {name: history for name, history in histories.items() if history}
+    about = "For tnn and cnn, the six tasks follow one another."
+    return [Section("Learning curves", [about], [learning_curves(trained)])] if trained else []
 
 
 def _caveats(model: StoredModel, dataset: Dataset, split: str, comparisons: list[Comparison]) -> list[str]:
@@ -115,7 +91,7 @@ def _summary(surrogates: dict[str, Surrogate], titles: dict[str, str], results: 
         [
             titles[name],
             _MEANINGS[name or surrogates[name].model.kind],
-            "{} to {}".format(*result["frames_ms"]),
+            "{}–{}".format(*result["frames_ms"]),
             *(f"{result[key]:.4f}" for key in _COLUMNS),
             _convergence(surrogates[name].model),
         ]
@@ -178,10 +154,11 @@ def _example(surrogate: Surrogate, dataset: Dataset, truth: Truth, comparisons: 
 
 
 @torch.inference_mode()
-def _attention(title: str, surrogate: PaperSurrogate) -> Section:
+def _attention(title: str, surrogate: Surrogate) -> Section:
     """For the paper's impact: a 10 ms triangle of axial acceleration, 4,500 rad/s² high."""
     spin = np.zeros((1, INPUT_FRAMES, 3), np.float32)
     spin[0, :, 2] = np.cumsum(np.interp(np.arange(INPUT_FRAMES) - 0.5, [31, 36, 41], [0, 4.5, 0]))
+    assert isinstance(surrogate, PaperSurrogate)
     maps = {}
     for frame in torch.tensor(_ATTENDED_MS)[:, None]:
         network = surrogate.network.for_task(int(task_of(frame)))

@@ -10,7 +10,7 @@ from headforge.formats.nifti import write_volume
 from headforge.learning.onnx import export_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.brain.predict.surrogates import ModalSurrogate, ZeroSurrogate, load_surrogate
-from headforge.studies.brain.train.modal import OneFrame
+from headforge.studies.brain.train.modal_net import OneFrame
 from headforge.studies.brain.train.paper_networks import INPUT_FRAMES, paper_input
 
 

@@ -18,7 +18,7 @@ from headforge.studies.brain.kinematics import (
     shifted,
     spin_up,
 )
-from headforge.studies.brain.train.modal import ModalNet
+from headforge.studies.brain.train.modal_net import ModalNet
 from headforge.studies.brain.train.paper_networks import (
     INPUT_FRAMES,
     TASKS,

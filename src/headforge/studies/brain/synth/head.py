@@ -151,4 +151,8 @@ class _Samples:
         return (values + values[:, ::-1]) / 2 if self._symmetric else values
 
     def commonest(self, regions: np.ndarray) -> np.ndarray:
-        return np.take(BRAIN_REGIONS, np.argmax([self.share(regions == one) for one in BRAIN_REGIONS], 0))
+        """A voxel that is all membrane goes by its neighbours."""
+        shares = np.array([self.share(regions == one) for one in BRAIN_REGIONS])
+        return np.take(
+            BRAIN_REGIONS, (shares + 1e-3 * ndimage.uniform_filter(shares, (1, 5, 5, 5))).argmax(0)
+        )
