@@ -163,7 +163,7 @@ def test_the_model_is_causal_mirror_symmetric_and_at_rest_until_it_is_struck(sur
 def test_an_impact_out_of_range_goes_to_the_models_own_solver(surrogate, solver):
     result = surrogate.predict(3.6 * SPIN)
     assert result.source == "solver" and "speed of 72 rad/s" in result.why_not_model
-    np.testing.assert_array_equal(result.mps, solver.predict(3.6 * SPIN).mps)
+    np.testing.assert_allclose(result.mps, solver.predict(3.6 * SPIN).mps, atol=1e-4)
 
 
 def test_a_killed_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):

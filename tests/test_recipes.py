@@ -2,6 +2,7 @@ import pytest
 
 from headforge import InputError
 from headforge.files import SHIPPED
+from headforge.studies import study_part
 from headforge.studies.pose.train import resolve_training
 from headforge.workflow import load_recipe
 
@@ -10,7 +11,17 @@ from headforge.workflow import load_recipe
 def test_shipped_recipes_resolve_by_name_from_any_folder(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert load_recipe(path.stem) == load_recipe(f"synth/{path.name}") == load_recipe(path)
-    assert resolve_training(None, load_recipe(path).train, (), None).model == "keyframe"
+    recipe = load_recipe(path)
+    training = study_part(recipe.study, "train").resolve_training(None, recipe.train, (), None)
+    assert training.model == {"pose": "keyframe", "brain": "modal"}[recipe.study]
+
+
+@pytest.mark.parametrize("path", sorted((SHIPPED / "train").glob("brain-*.yaml")), ids=lambda path: path.stem)
+def test_shipped_brain_training_recipes_resolve_by_name(path):
+    assert (
+        study_part("brain", "train").resolve_training(path.stem, {}, (), None).model
+        == path.stem.split("-")[1]
+    )
 
 
 def test_lenet_has_the_papers_protocol_whatever_the_dataset_asked_for():
