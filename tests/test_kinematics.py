@@ -290,6 +290,14 @@ def test_rows_of_notes_between_the_headings_and_the_numbers_and_below_them(tmp_p
     np.testing.assert_allclose(read(path)[0].spin_rad_s, SPIN, atol=1e-5)
 
 
+@pytest.mark.parametrize("cell", ["(0.4)", "0.4-", "about 0.4"])
+def test_a_badly_written_number_in_the_first_row_is_no_note(cell, tmp_path):
+    path = plain(tmp_path / "a.csv")
+    path.write_text(path.read_text().replace("\n0,0,", f"\n0,{cell},", 1))
+    with pytest.raises(InputError, match="line 2, column 2"):
+        read(path)
+
+
 def test_matlab_notes_and_clocks_may_stand_around_the_impact(tmp_path):
     gyro = dict(zip("xyz", np.degrees(SAE).T, strict=True))
     info = {"axes": "SAE J211", "units": "ms, deg/s"}

@@ -49,11 +49,9 @@ class Table:
         """Without the rows, above and below the numbers, that have words in any of these columns."""
 
         def is_note(row: list[str]) -> bool:
-            return any(
-                not is_number(cell := row[i]) and cell.lower() not in _MISSING
-                for i in columns
-                if i < len(row)
-            )
+            # A cell with a digit, like `(0.4)`, is a number written badly, and must not vanish.
+            cells = (row[column].lower() for column in columns if column < len(row))
+            return any(cell not in _MISSING and not re.search(r"\d", cell) for cell in cells)
 
         above, below = (
             next((index for index, row in enumerate(rows[:_NOTE_ROWS]) if not is_note(row)), 0)
