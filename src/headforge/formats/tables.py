@@ -65,7 +65,7 @@ class Table:
         values = np.full(len(self.rows), np.nan)
         for index, row in enumerate(self.rows):
             cell = row[column] if column < len(row) else ""
-            if _NUMBER.fullmatch(cell):
+            if is_number(cell):
                 values[index] = float(cell.replace(",", ".").replace("−", "-"))
             if np.isinf(values[index]) or (np.isnan(values[index]) and cell.lower() not in _MISSING):
                 place = f"{self.place}, line {self.lines[index]}, column {column + 1}"
@@ -125,13 +125,13 @@ class Sheet:
             (line, row) for line, row in body if not _COMMENT.match(row[0]) or sum(map(is_number, row)) > 2
         ]
         for line, row in body:
-            if not self.name and len(row) > width and _NUMBER.fullmatch(row[width]):
+            if not self.name and len(row) > width and is_number(row[width]):
                 raise InputError(f"{self.place}, line {line} has more values than there are headings.")
         return Table(self.place, headings, [row for _, row in body], [line for line, _ in body])
 
     def notes(self) -> Iterator[str]:
         """The words in each row."""
-        rows = (" ".join(cell for cell in row if not _NUMBER.fullmatch(cell)) for _, row in self.rows)
+        rows = (" ".join(cell for cell in row if not is_number(cell)) for _, row in self.rows)
         return filter(str.strip, rows)
 
 
@@ -193,7 +193,7 @@ def _cells(line: str, separator: str) -> list[str]:
 def _tidiness(line: str, separator: str) -> float:
     """The share of a line that a separator turns into clean cells."""
     cells = [cell for cell in _cells(line, separator) if cell]
-    clean = [cell for cell in cells if _NUMBER.fullmatch(cell) or not re.search(r"[,;|\t]", cell)]
+    clean = [cell for cell in cells if is_number(cell) or not re.search(r"[,;|\t]", cell)]
     numbers = sum(map(is_number, cells))
     return (len(clean) + numbers) / len(cells) if numbers else 0
 

@@ -54,10 +54,11 @@ def make_basis(pilot: list[Impact], modes: int, _task: None, common: Fields, _th
 
 def make_impacts(task: Task, common: Fields, _threads: int) -> Fields:
     head, solver, basis = _set_up(_Common(task.key, common))
-    spins = {impact.name: impact.spin_rad_s() for impact in task.impacts}
-    return stacked(
-        [compress(head.grid, basis, spin, solve(solver, spin, name)) for name, spin in spins.items()]
-    )
+    stored = []
+    for impact in task.impacts:
+        spin = impact.spin_rad_s()
+        stored.append(compress(head.grid, basis, spin, solve(solver, spin, impact.name)))
+    return stacked(stored)
 
 
 @lru_cache(maxsize=1)

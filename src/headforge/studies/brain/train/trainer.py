@@ -36,11 +36,8 @@ def train_model(
     head = dataset.common("head")
     if len(dataset[0]["angular_velocity"]) < WINDOW.stop:
         recipe = _without_paper_networks(recipe, dataset)
-    grid, basis, where = (
-        BrainGrid.from_arrays(head),
-        Basis.from_arrays(head | dataset.common("basis")),
-        choose_device(device),
-    )
+    grid, where = BrainGrid.from_arrays(head), choose_device(device)
+    basis = Basis.from_arrays(head | dataset.common("basis"))
     training, validation = samples_of(dataset, "train"), samples_of(dataset, "validation")
     sources = np.array([group.subject for group in dataset.description.groups for _ in range(*group.span)])
     mirrored = grid.symmetric and dataset.description.recipe["augment"]["mirror"]
@@ -50,11 +47,13 @@ def train_model(
             *(read_samples(dataset, field, samples) for field in ("angular_velocity", "coefficients"))
         )
 
+    validation_impacts = read(validation)
+
     def fit_without(held_out: np.ndarray, own: Training, start: StoredModel | None, home: Path) -> Outcome:
         samples = np.setdiff1d(training, held_out)
         job = Job(
             training=read(samples),
-            validation=read(validation),
+            validation=validation_impacts,
             basis=basis,
             symmetric=grid.symmetric,
             recipe=own,
