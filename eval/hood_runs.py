@@ -73,6 +73,8 @@ def fine_map(runs):
     write_dyna(deck := runs / "hood-5mm.k", fine := as_fine_deck(large_front()), "procedural, 5 mm")
     seconds, gigabytes = timed_command("hood", "map", deck, "-o", runs / "map-5mm")
     show(f"map of {len(fine.shells):,} shells, in {gigabytes:.1f} GB: minutes", seconds / 60, "≤ 10")
+    points = json.loads((runs / "map-5mm/map.json").read_text())["points"]
+    show(f"points with no result, of {len(points)}", sum(one["hic15"] is None for one in points))
 
 
 def voxels(_runs):

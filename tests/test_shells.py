@@ -206,6 +206,18 @@ def test_an_unstable_step_fails_the_audit_and_is_retried(front, monkeypatch):
     assert longer.pulse.hic15 == pytest.approx(sound.pulse.hic15, rel=1e-3)
 
 
+def test_a_retry_shortens_the_step_and_leaves_contact_as_stiff(front):
+    point_mm = front.nodes_mm[front.shells[front.has_role("outer")]].mean((0, 1))
+    launch = Target(front).along_centreline(point_mm, Shot())
+    first, retry = (
+        Simulation(front, HEADFORMS["child"], launch.start_mm, launch.velocity_mm_ms, courant=courant)
+        for courant in (0.92, 0.35)
+    )
+    assert retry.inertia.step_ms < 0.5 * first.inertia.step_ms
+    stiffness = [np.median(one._interfaces[1].stiffness[one.inertia.mass_kg > 0]) for one in (first, retry)]
+    assert stiffness[1] == pytest.approx(stiffness[0], rel=0.3)
+
+
 def part_areas(structure):
     return np.bincount(structure.part_of, areas_mm2(structure.nodes_mm[structure.shells]))
 

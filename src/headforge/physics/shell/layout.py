@@ -123,7 +123,7 @@ def lay_out_joints(structure: Structure, inertia: Inertia) -> Joints:
     )
 
 
-def lay_out_interface(structure: Structure, inertia: Inertia, *, rigid: bool) -> Interface:
+def lay_out_interface(structure: Structure, inertia: Inertia, *, rigid: bool, penalty: float) -> Interface:
     """The sheets' nodes against the rigid parts, or else against the other sheets."""
     count, is_rigid = len(structure.nodes_mm), structure.has_role("rigid")
     triangles, origins = structure.triangles(is_rigid == rigid)
@@ -138,7 +138,7 @@ def lay_out_interface(structure: Structure, inertia: Inertia, *, rigid: bool) ->
         node_parts=node_parts,
         node_skins=node_skins,
         widest_gaps=node_skins + skins.max(initial=0),
-        stiffness=np.where(inertia.mass_kg > 0, PENALTY * inertia.mass_kg / inertia.step_ms**2, np.inf),
+        stiffness=np.where(inertia.mass_kg > 0, penalty * inertia.mass_kg / inertia.step_ms**2, np.inf),
         held=np.zeros((count, 3)),
     )
 

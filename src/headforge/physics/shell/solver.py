@@ -8,7 +8,7 @@ from headforge.kernels.blocks import zero_blocks
 from headforge.kernels.denormals import flush_denormals, restore_mode
 from headforge.kernels.lanes import WIDTH, load, store
 from headforge.kernels.triangles import PlanIndex, index_triangles
-from headforge.physics.shell.contact import Interface, Pairs, add_contact_forces, find_pairs
+from headforge.physics.shell.contact import PENALTY, Interface, Pairs, add_contact_forces, find_pairs
 from headforge.physics.shell.headform import (
     IMPULSE,
     SHIFT,
@@ -76,8 +76,11 @@ class Simulation:
         # A free edge can whip faster still. The audit sees that, and a retry looks further.
         speed_mm_ms = max(float(np.linalg.norm(velocity_mm_ms)), _LEAST_SPEED_MM_MS)
         self._closing_mm_ms = _FASTEST_CLOSING * speed_mm_ms * (_RETRY_CLOSING if courant < COURANT else 1)
+        # Contact that stiffened as the step shrank would stay just as unstable.
+        penalty = PENALTY * min(courant / COURANT, 1) ** 2
         self._interfaces = tuple(
-            lay_out_interface(structure, self.inertia, rigid=rigid) for rigid in (True, False)
+            lay_out_interface(structure, self.inertia, rigid=rigid, penalty=penalty)
+            for rigid in (True, False)
         )
         self._reach_mm = self._closing_mm_ms * STRIDE_MS + max(
             one.widest_gaps.max() for one in self._interfaces

@@ -21,4 +21,5 @@ def mesh_error(setting: str | None) -> str:
         )
     return (
         f"Mesh error at the {setting} setting: {_MESH_ERRORS[setting]}, and more where the hood bottoms out."
+        " A 5 mm deck, coarsened to the standard setting, changed by 20% on average and by 50% at worst."
     )

@@ -51,9 +51,9 @@ def map_png(panels: Mapping[str, tuple[Structure, np.ndarray, np.ndarray]]) -> b
         axis.scatter(
             points_mm[:, 1],
             points_mm[:, 0],
-            620 / len(panels) ** 0.6,
-            colours,
-            "s",
+            s=620 / len(panels) ** 0.6,
+            c=colours,
+            marker="s",
             edgecolors="0.3",
             linewidths=0.5,
             alpha=0.85,
