@@ -34,11 +34,19 @@ def timed_command(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, peak_bytes / 1e9
 
 
+def children_of(pid: int) -> list[int]:
+    """On Linux."""
+    try:
+        lists = [path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")]
+    except OSError:  # it has just ended
+        return []
+    return list(map(int, " ".join(lists).split()))
+
+
 def _resident_bytes(pid: int) -> int:
-    """Of a process and all below it, on Linux."""
+    """Of a process and all below it."""
     try:
         own = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-        children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-    except OSError:  # it has just ended
+    except OSError:
         return 0
-    return own + sum(_resident_bytes(int(child)) for child in children.split())
+    return own + sum(map(_resident_bytes, children_of(pid)))

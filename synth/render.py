@@ -1,6 +1,7 @@
 """Render a dataset with the Blender that runs this script.
 
     blender -b -P synth/render.py -- [RECIPE] [-o DATASET] [--set KEY=VALUE]... [--shard I/N]
+                                     [--slurm [--profile FILE]]
 
 Nothing is installed into Blender. The project's own Python prepares the scenes and writes the
 shards, and starts this same Blender to render them. That Python is HEADFORGE_PYTHON, else the
@@ -20,6 +21,7 @@ from pathlib import Path
 import bpy
 
 CHECKOUT = Path(__file__).resolve().parents[1]
+SLURM_OPTIONS = ("profile", "partition", "time", "mem", "gpus", "tasks")
 
 
 def project_python(environment: dict[str, str]) -> str:
@@ -45,14 +47,17 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--shard", metavar="I/N")
     parser.add_argument("--workers", metavar="N")
+    parser.add_argument("--slurm", action="store_true")
+    for name in SLURM_OPTIONS:
+        parser.add_argument(f"--{name}")
     parser.add_argument("--reuse", action="append", default=[], metavar="DATASET")
     ours = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     options = parser.parse_args(ours if bpy.app.binary_path or ours else sys.argv[1:])
 
     arguments = [f"--set={setting}" for setting in ["renderer=cycles", *options.set]]
     arguments += [f"--reuse={dataset}" for dataset in options.reuse]
-    given = {name: getattr(options, name) for name in ("output", "shard", "workers")}
-    arguments += [f"--{name}={value}" for name, value in given.items() if value]
+    given = {name: getattr(options, name) for name in ("output", "shard", "workers", *SLURM_OPTIONS)}
+    arguments += [f"--{name}={value}" for name, value in given.items() if value] + ["--slurm"] * options.slurm
     environment = {**os.environ, "HEADFORGE_BLENDER": bpy.app.binary_path or "bpy"}
     command = [project_python(environment), "-P", "-m", "headforge", "synth", options.recipe]
     if os.name == "posix":  # becoming the job means that a scheduler's signals reach it

@@ -14,6 +14,13 @@ settings.load_profile("quick")
 
 CHECKOUT = Path(__file__).parents[1]
 TINY = {"sequences": 7, "frames": 20}
+TINY_BRAIN = {
+    "sources": 12,
+    "variants": 3,
+    "head.voxel_mm": 12,
+    "compression.modes": 16,
+    "compression.pilot": 4,
+}
 QUICK_TRAINING = {"pairs": 100, "epochs": 2, "channels": 8, "baselines.lenet.epochs": 2}
 
 

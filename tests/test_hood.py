@@ -269,3 +269,9 @@ def test_one_impact_writes_a_curve_that_gives_its_hic_and_an_animation(exported,
 def test_a_model_exports_to_onnx(hood_run, tmp_path):
     headforge.export(hood_run[0] / "model", tmp_path)  # which holds onnxruntime to torch
     assert json.loads((tmp_path / "onnx.json").read_text())["kind"] == "guided"
+
+
+def test_an_inflated_network_trains_on_a_batch_of_one_small_cube():
+    network = inflated("shufflenet_v2_x0_5").train()
+    network(torch.rand(1, 3, 25, 5)).sum().backward()
+    assert network.fc.bias.grad == 1

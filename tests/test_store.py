@@ -1,21 +1,28 @@
 import itertools
+import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import h5py
 import numpy as np
 import pytest
-from conftest import TINY, as_options, cli, file_bytes, read_all
+import torch
+from conftest import TINY, TINY_BRAIN, as_options, cli, file_bytes, read_all
 from hypothesis import given
 from hypothesis import strategies as st
 
 import headforge
 from headforge import InputError
 from headforge.datasets.description import Group
+from headforge.datasets.rows import StoredField
+from headforge.datasets.shards import read_shard, write_shard
 from headforge.datasets.splits import split_groups
+from headforge.jobs.workers import Cores
 
 
 @pytest.fixture
@@ -122,3 +129,64 @@ def test_splits_share_no_frame_and_no_head_unless_they_say_so(sequences, heads, 
         owners = [{groups[i // frames].subject for i in member} for member in members]
         assert all(owners)
         assert sum(map(len, owners)) == min(sequences, heads)
+
+
+@given(
+    st.lists(st.integers(1, 70), min_size=1, max_size=3),
+    st.sampled_from(["u1", "f2", "f4", "i8", "?"]),
+    st.sampled_from([0, 255, None]),
+    st.data(),
+)
+def test_direct_reads_give_what_hdf5_wrote(tmp_path_factory, shape, dtype, fill, data):
+    values = np.random.default_rng(0).integers(0, 256, shape).astype(dtype)
+    if fill is not None:  # the ends of the checksum's range
+        values.view("u1")[:] = 1 if dtype == "?" else fill
+    write_shard(path := tmp_path_factory.mktemp("s") / "0.h5", {"before": np.arange(9), "x": values})
+    start = data.draw(st.integers(0, shape[0] - 1))
+    stop = data.draw(st.integers(start + 1, shape[0]))
+    read = StoredField.find(path, "x").read(start, stop)
+    assert (read.shape, read.tobytes()) == (values[start:stop].shape, values[start:stop].tobytes())
+
+
+def test_of_two_writers_the_first_ones_shard_stays(tmp_path):
+    for value in (1, 2):
+        write_shard(tmp_path / "0.h5", {"x": np.array([value])})
+    assert read_shard(tmp_path / "0.h5")["x"] == [1]
+    assert os.listdir(tmp_path) == ["0.h5"]  # noqa: PTH208
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_loader_workers_give_a_split_whole_and_in_order(dataset, start):
+    whole, split = (
+        headforge.open_dataset(dataset),
+        headforge.open_dataset(dataset, "train", fields=["images"]),
+    )
+    assert list(split[-1]) == ["images"]  # read before the workers start
+    loader = torch.utils.data.DataLoader(split, 7, num_workers=2, multiprocessing_context=start)
+    loaded = torch.cat([batch["images"] for batch in loader])
+    np.testing.assert_array_equal(loaded, whole.take("images", whole.samples("train")))
+    for wrong in ({"split": "val"}, {"fields": ["image"]}):
+        with pytest.raises(InputError, match="Choose"):
+            headforge.open_dataset(dataset, **wrong)
+
+
+def test_processes_that_share_a_folder_make_one_processs_data(tmp_path):
+    headforge.synth("brain", tmp_path / "alone", overrides=TINY_BRAIN, workers=1)
+    command = [sys.executable, "-m", "headforge", "synth", "brain", "-o", tmp_path / "shared"]
+    parts = [subprocess.Popen([*command, *as_options(TINY_BRAIN), f"--shard={i}/3"]) for i in range(3)]
+    assert [part.wait() for part in parts] == [0, 0, 0]
+    assert file_bytes(tmp_path / "shared") == file_bytes(tmp_path / "alone")
+
+
+def test_a_call_whose_worker_dies_is_tried_again_and_stops_no_other(tmp_path):
+    def call(name, deaths):
+        with (tmp_path / name).open("a") as tries:
+            tries.write("x")
+        if (tmp_path / name).stat().st_size <= deaths:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    with Cores(2) as cores:
+        assert cores.run([partial(call, "once", 1), partial(call, "never", 0)], "") is None
+        assert "died" in cores.run([partial(call, "always", 9), partial(call, "beside", 0)], "")
+    tries = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
+    assert tries == {"once": 2, "never": 1, "always": 3, "beside": 1}

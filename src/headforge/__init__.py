@@ -7,6 +7,7 @@ __getattr__ = lazy_exports(
     __name__,
     {
         "InputError": "errors",
+        "ablate": "ablation.command",
         "doctor": "health",
         "open_dataset": "datasets.dataset",
         **dict.fromkeys(("run", "synth", "train", "evaluate", "inspect", "export"), "workflow"),

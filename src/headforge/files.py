@@ -1,12 +1,12 @@
 """Writing files safely, hashing them, and finding the ones that ship with headforge."""
 
-import glob
 import hashlib
 import json
 import os
 import re
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,8 +26,13 @@ def optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
-    """Make `path` hold all of `content` or stay as it was, whatever kills the writer."""
+def write_atomically(
+    path: Path, content: bytes | Iterable[bytes | memoryview], *, first_wins: bool = False
+) -> None:
+    """Make `path` hold all of `content` or stay as it was, whatever kills the writer.
+
+    With `first_wins`, a file that another writer has put there is kept.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
     try:
@@ -35,17 +40,22 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes]) -> None:
             stream.writelines([content] if isinstance(content, bytes) else content)
             stream.flush()
             os.fsync(stream.fileno())
-        partial.replace(path)
+        if first_wins:
+            with suppress(OSError):  # not every file system has links
+                path.hardlink_to(partial)
+        if not (first_wins and path.exists()):
+            partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
 
 
-def remove_partials(folder: Path, name: str | None = None) -> None:
-    """Delete what killed writers left in `folder`, of the file `name` or of any."""
-    for partial in folder.glob(f".{glob.escape(name) if name else '*'}.*{_PARTIAL}"):
-        partial.unlink(missing_ok=True)
+def remove_partials(folder: Path, *, finished_only: bool = False) -> None:
+    """Delete what killed writers left in `folder`. `finished_only` is safe beside `first_wins` ones."""
+    for partial in folder.glob(f".*.*{_PARTIAL}"):
+        if not finished_only or partial.with_name(Path(partial.stem).stem[1:]).exists():
+            partial.unlink(missing_ok=True)
 
 
 def write_json(path: Path, value: Any) -> None:

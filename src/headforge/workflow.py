@@ -1,6 +1,7 @@
 """What the commands do, as Python functions. Each takes paths and returns plain data."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from headforge.errors import InputError
 from headforge.files import PathLike, require_empty, write_json
 from headforge.jobs.recipes import Overrides, find_file, read_yaml, study_layers
 from headforge.jobs.runner import generate
+from headforge.jobs.slurm import choose_workers
 from headforge.learning import stored
 from headforge.progress import log
 from headforge.studies import study_part
@@ -17,14 +19,14 @@ from headforge.studies import study_part
 _REPORT_FILES = ("report.html", "metrics.json")
 
 
-def load_recipe(recipe: PathLike, overrides: Overrides = ()) -> Any:
+def load_recipe(recipe: PathLike, overrides: Overrides = (), start: Path = Path()) -> Any:
     """A study's name, a shipped recipe's name or a file, laid over the study's defaults."""
     path = find_file(recipe, "synth")
     values = read_yaml(path)
     if not isinstance(study := values.get("study"), str):
         raise InputError(f"{path} does not name its study. Add a line like `study: pose`.")
     scenes = study_part(study, "scenes")
-    return scenes.resolve_recipe(study_layers(study, overrides, (path.parent, values)), str(recipe))
+    return scenes.resolve_recipe(study_layers(study, overrides, (path.parent, values), start), str(recipe))
 
 
 def synth(
@@ -35,11 +37,16 @@ def synth(
     workers: int | None = None,
     shard: tuple[int, int] = (0, 1),
     reuse: Sequence[PathLike] = (),
+    slurm: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Generate a dataset, or the rest of one. Stages that a dataset in `reuse` has are not redone."""
+    """Generate a dataset, or the rest of one. Stages that a dataset in `reuse` has are not redone.
+
+    `workers` is how many cores to use. `slurm`, even if empty, sends the work to a cluster.
+    """
     resolved = load_recipe(recipe, overrides)
     plan = study_part(resolved.study, "synth").plan_dataset(resolved)
-    made = generate(plan, Path(output), workers=workers, shard=shard, reuse=list(map(Path, reuse)))
+    with choose_workers(Path(output), workers, slurm) as where:
+        made = generate(plan, Path(output), where, shard=shard, reuse=list(map(Path, reuse)))
     sizes = plan.description.shard_sizes
     return {"dataset": str(output), "samples": sum(sizes), "shards": len(sizes), "shards_made": made}
 
@@ -89,6 +96,8 @@ def run(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Generate, train and evaluate into `output`, by default runs/<the recipe's name>."""
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise InputError("Under torchrun, use `headforge train`. Run `synth` before it, and `eval` after.")
     folder = Path(output) if output else Path("runs", Path(recipe).stem)
     resolved = load_recipe(recipe, overrides)
     # A slip in the training keys or the device should not wait for the rendering.

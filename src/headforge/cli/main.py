@@ -1,7 +1,8 @@
 """The commands that all studies share."""
 
+import io
 import logging
-import re
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 import headforge
-from headforge.cli import brain, hood, pose
+from headforge.cli import brain, clusters, hood, pose
 from headforge.cli.options import (
     Device,
     Json,
@@ -20,6 +21,7 @@ from headforge.cli.options import (
     Recipe,
     Workers,
     show,
+    show_estimate,
     show_scores,
 )
 from headforge.errors import InputError
@@ -35,6 +37,7 @@ app.add_typer(pose.app, name="pose")
 app.add_typer(brain.app, name="brain")
 app.add_typer(hood.app, name="hood")
 Stored = Annotated[Path, Argument(metavar="DATASET|MODEL")]
+Reuse = Annotated[list[Path] | None, Option(metavar="DATASET", help="Take unchanged stages from it.")]
 
 
 @app.command()
@@ -58,25 +61,31 @@ def synth(
     output: Output,
     overrides: Overrides = None,
     workers: Workers = None,
-    shard: Annotated[
-        str, Option(metavar="I/N", help="Make only every Nth shard, from the Ith; I counts from 0.")
-    ] = "0/1",
-    reuse: Annotated[
-        list[Path] | None, Option(metavar="DATASET", help="Take unchanged stages from it.")
-    ] = None,
+    shard: clusters.Shard = "0/1",
+    reuse: Reuse = None,
+    slurm: clusters.Slurm = False,
+    profile: clusters.Profile = None,
+    partition: clusters.Partition = None,
+    time: clusters.Time = None,
+    mem: clusters.Memory = None,
+    gpus: clusters.Gpus = None,
+    tasks: clusters.Tasks = None,
     as_json: Json = False,
 ) -> None:
     """Generate a dataset, or the rest of one."""
-    numbers = re.fullmatch(r"(\d+)/(\d+)", shard)
-    if numbers is None:
-        raise InputError(f"--shard {shard}: write it as I/N, like 0/4.")
-    part = int(numbers[1]), int(numbers[2])
-    show(
-        headforge.synth(
-            recipe, output, overrides=overrides or (), workers=workers, shard=part, reuse=reuse or ()
-        ),
-        as_json,
+    cluster = clusters.slurm_settings(
+        slurm, profile=profile, partition=partition, time=time, mem=mem, gpus=gpus, tasks=tasks
     )
+    made = headforge.synth(
+        recipe,
+        output,
+        overrides=overrides or (),
+        workers=workers,
+        shard=clusters.part_of(shard),
+        reuse=reuse or (),
+        slurm=cluster,
+    )
+    show(made, as_json)
 
 
 @app.command()
@@ -115,6 +124,49 @@ def evaluate(
 
 
 @app.command()
+def ablate(
+    grid: Annotated[str, Argument(help="A grid's name in eval/, or a file.")],
+    output: Output,
+    overrides: Overrides = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the cells, with their time and disk.")] = False,
+    workers: Workers = None,
+    device: Device = "auto",
+    shard: clusters.Shard = "0/1",
+    reuse: Reuse = None,
+    slurm: clusters.Slurm = False,
+    profile: clusters.Profile = None,
+    partition: clusters.Partition = None,
+    time: clusters.Time = None,
+    mem: clusters.Memory = None,
+    gpus: clusters.Gpus = None,
+    tasks: clusters.Tasks = None,
+    as_json: Json = False,
+) -> None:
+    """Generate, train and score a grid of variants. Exits 1 if a cell failed."""
+    cluster = clusters.slurm_settings(
+        slurm, profile=profile, partition=partition, time=time, mem=mem, gpus=gpus, tasks=tasks
+    )
+    result = headforge.ablate(
+        grid,
+        output,
+        overrides=overrides or (),
+        dry_run=dry_run,
+        workers=workers,
+        device=device,
+        shard=clusters.part_of(shard),
+        reuse=reuse or (),
+        slurm=cluster,
+    )
+    if as_json:
+        show(result, as_json)
+    elif dry_run:
+        show_estimate(result)
+    else:
+        print((output / "results.md").read_text("utf-8"), end="")
+    raise typer.Exit(1 if result.get("failed") else 0)
+
+
+@app.command()
 def inspect(path: Stored, as_json: Json = False) -> None:
     """Say what a dataset or model holds, and test its checksums."""
     summary = headforge.inspect(path)
@@ -146,6 +198,9 @@ def main() -> None:
     log = logging.getLogger("headforge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    if os.environ.get("RANK", "0") != "0" and sys.argv[1:2] == ["train"]:  # under torchrun, the first speaks
+        log.setLevel(logging.WARNING)
+        sys.stdout = io.StringIO()
     try:
         app(prog_name="headforge")
     except InputError as error:

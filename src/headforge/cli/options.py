@@ -16,7 +16,7 @@ Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a recipe key; repeatable.")
 ]
 Workers = Annotated[
-    int | None, Option(min=1, help="Processes to generate with; by default one for each core.")
+    int | None, Option(min=1, help="How many cores to use; all by default. On Slurm, each task's.")
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
@@ -33,6 +33,17 @@ def show_scores(scores: dict[str, Any], as_json: bool) -> None:
     print(" " * 12 + "".join(f"{key:>{max(len(key) + 2, 11)}}" for key in keys))
     for name, values in {"model": scores["metrics"], **scores["baselines"]}.items():
         print(f"{name:12}" + "".join(f"{values[key]:{max(len(key) + 2, 11)}.3g}" for key in keys))
+
+
+def show_estimate(estimate: dict[str, Any]) -> None:
+    for cell in estimate["cells"]:
+        name = ", ".join(f"{axis}={label}" for axis, label in cell["variant"].items())
+        cost = f"{cell.get('core_seconds', 0) / 60:8.1f} core-min {cell.get('gigabytes', 0):8.3f} GB"
+        print(f"{cell['status']:8}{cost}  {name}, seed {cell['seed']}  {cell.get('error', '')}".rstrip())
+    print(
+        f"About {estimate['core_hours']:.2g} core-hours, or {estimate['minutes']:.0f} minutes on "
+        f"{estimate['cores']} cores, and {estimate['gigabytes']:.2g} GB."
+    )
 
 
 def _lines(result: dict[str, Any], indent: str = "") -> Iterator[str]:

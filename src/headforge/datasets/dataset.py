@@ -1,18 +1,18 @@
 """Reading a dataset."""
 
-from collections import OrderedDict
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
-from threading import Lock
-from typing import Any
+from typing import overload
 
-import h5py
 import numpy as np
 
 from headforge.datasets.description import Description, Group, Span, read_description
+from headforge.datasets.rows import StoredField
 from headforge.datasets.shards import read_shard, shard_fault
 from headforge.errors import InputError
 
-_OPEN_SHARDS = 64
 _CURE = "Rerun the command that made the dataset: it makes only what is missing."
 
 
@@ -21,30 +21,28 @@ class Dataset:
 
     def __init__(self, path: Path, description: Description) -> None:
         self.path, self.description = path, description
-        self._starts = np.cumsum([0, *description.shard_sizes])
-        self._stage_of = {name: stage for stage in description.stages for name in stage.fields}
-        self._open: OrderedDict[tuple[str, int], h5py.Dataset] = OrderedDict()
-        self._lock = Lock()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self.path, self.description)
+        self.fields = {name: stage for stage in description.stages for name in stage.fields}
+        self._starts = [0, *accumulate(description.shard_sizes)]
+        self._found: dict[tuple[str, int], StoredField] = {}
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        return self.sample(index, list(self.fields))
+
+    def sample(self, index: int, fields: Sequence[str]) -> dict[str, np.ndarray]:
         index = range(len(self))[index]
-        return {name: self.read(name, index, index + 1)[0] for name in self._stage_of}
+        return {name: self.read(name, index, index + 1)[0] for name in fields}
 
     def read(self, field: str, start: int, stop: int) -> np.ndarray:
         """One field of the samples from `start` up to `stop`."""
         if not 0 <= start < stop <= len(self):
             raise IndexError(f"{self.path} has {len(self)} samples, not {start} to {stop}")
-        first, last = np.searchsorted(self._starts, [start, stop - 1], "right") - 1
         parts = []
-        for shard in range(first, last + 1):
-            offset = self._starts[shard]
-            parts.append(self._read_shard(field, shard, slice(max(start - offset, 0), stop - offset)))
+        for shard in range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)):
+            first, end = self._starts[shard : shard + 2]
+            parts.append(self._read_shard(field, shard, max(start, first) - first, min(stop, end) - first))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def take(self, field: str, samples: np.ndarray) -> np.ndarray:
@@ -71,27 +69,40 @@ class Dataset:
         return read_shard(path)
 
     def spans(self, split: str) -> list[tuple[Group, Span]]:
-        """The runs of consecutive samples in `train`, `validation`, `test` or `all`."""
-        groups = self.description.groups
-        if split == "all":
-            return [(group, group.span) for group in groups]
-        starts = [group.span[0] for group in groups]
-        spans = self.description.splits.spans[split]
-        return [(groups[np.searchsorted(starts, span[0], "right") - 1], span) for span in spans]
+        return self.description.spans(split)
 
-    def _read_shard(self, field: str, shard: int, rows: slice) -> np.ndarray:
-        path = self._stage_of[field].shard_path(self.path, shard)
-        with self._lock:
-            try:
-                if (field, shard) not in self._open:
-                    self._open[field, shard] = h5py.File(path, rdcc_nbytes=0)[field]
-                    if len(self._open) > _OPEN_SHARDS:
-                        self._open.popitem(last=False)[1].file.close()
-                return self._open[field, shard][rows]
-            except (OSError, KeyError):
-                if fault := shard_fault(path, checksum=True):
-                    raise InputError(f"{path} {fault}. Delete it. {_CURE}") from None
-                raise
+    def _read_shard(self, field: str, shard: int, start: int, stop: int) -> np.ndarray:
+        stage = self.fields[field]
+        try:
+            if (field, shard) not in self._found:
+                self._found[field, shard] = StoredField.find(stage.shard_path(self.path, shard), field)
+            return self._found[field, shard].read(start, stop)
+        except (OSError, KeyError, RuntimeError):
+            if fault := shard_fault(path := stage.shard_path(self.path, shard), checksum=True):
+                raise InputError(f"{path} {fault}. Delete it. {_CURE}") from None
+            raise
+
+
+class Split:
+    """A map-style dataset for torch's `DataLoader`. A sample whose label is missing is left out."""
+
+    def __init__(self, dataset: Dataset, split: str, fields: Sequence[str] | None) -> None:
+        if split not in (names := [*dataset.description.splits.spans, "all"]):
+            raise InputError(f"There is no split `{split}`. Choose {', '.join(names)}.")
+        self.dataset, self.fields = dataset, list(fields or dataset.fields)
+        if unknown := set(self.fields) - set(dataset.fields):
+            raise InputError(f"There is no field `{min(unknown)}`. Choose from {', '.join(dataset.fields)}.")
+        spans = dataset.spans(split)
+        self.indices = np.unique(dataset.samples(split)) if spans else np.zeros(0, int)  # into `dataset`
+        for name, stage in dataset.fields.items():
+            if spans and not stage.fields[name].axes:
+                self.indices = self.indices[~np.isnan(dataset.take(name, self.indices))]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        return self.dataset.sample(int(self.indices[index]), self.fields)
 
 
 def find_faults(path: Path, description: Description, *, checksum: bool = False) -> list[str]:
@@ -101,11 +112,22 @@ def find_faults(path: Path, description: Description, *, checksum: bool = False)
     return [f"{file} {fault}" for file in paths if (fault := shard_fault(file, checksum=checksum))]
 
 
-def open_dataset(path: str | Path) -> Dataset:
-    """Open a dataset, or name the shards that it lacks."""
+@overload
+def open_dataset(path: str | Path) -> Dataset: ...
+
+
+@overload
+def open_dataset(path: str | Path, split: str = "all", *, fields: Sequence[str] | None = None) -> Split: ...
+
+
+def open_dataset(
+    path: str | Path, split: str | None = None, *, fields: Sequence[str] | None = None
+) -> Dataset | Split:
+    """Open a dataset, or name the shards that it lacks. `split` and `fields` narrow it, for a loader."""
     path = Path(path)
     description = read_description(path)
     if faults := find_faults(path, description):
         more = f", and {len(faults) - 3} more" if len(faults) > 3 else ""
         raise InputError(f"{'; '.join(faults[:3])}{more}. {_CURE}")
-    return Dataset(path, description)
+    dataset = Dataset(path, description)
+    return Split(dataset, split or "all", fields) if split or fields else dataset

@@ -1,5 +1,6 @@
 """`dataset.json`: all that a dataset is, apart from its samples."""
 
+from bisect import bisect_right
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,13 @@ class Description(BaseModel):
     def key(self) -> str:
         """Equal for datasets that hold the same samples, split the same way."""
         return content_key(self.model_dump(mode="json", exclude={"recipe", "provenance", "common"}))
+
+    def spans(self, split: str) -> list[tuple[Group, Span]]:
+        """The runs of consecutive samples in `train`, `validation`, `test` or `all`."""
+        if split == "all":
+            return [(group, group.span) for group in self.groups]
+        starts = [group.span[0] for group in self.groups]
+        return [(self.groups[bisect_right(starts, span[0]) - 1], span) for span in self.splits.spans[split]]
 
 
 def software_versions() -> dict[str, str]:

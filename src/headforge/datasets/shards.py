@@ -13,14 +13,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from headforge.files import remove_partials, write_atomically
+from headforge.files import write_atomically
 
 _HEADER_BYTES = 512
 _SMALLEST_CHUNK_BYTES = 4096
 
 
-def write_shard(path: Path, fields: dict[str, np.ndarray], *, alone: bool = True) -> None:
-    """A writer that is `alone` with this shard clears away what killed ones left of it."""
+def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
+    """If several write it at once, the first one's stays: another type of CPU may round differently."""
     # Built in memory: HDF5 does not recover from a full disk, but a plain write does.
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as shard:
@@ -30,9 +30,13 @@ def write_shard(path: Path, fields: dict[str, np.ndarray], *, alone: bool = True
             shard.create_dataset(name, data=values, chunks=chunk, fletcher32=bool(chunk), track_times=False)
     body = buffer.getbuffer()[_HEADER_BYTES:]
     header = {"name": _name(path), "bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
-    if alone:
-        remove_partials(path.parent, path.name)
-    write_atomically(path, json.dumps(header).encode().ljust(_HEADER_BYTES) + body)
+    discard_if_damaged(path)
+    write_atomically(path, [json.dumps(header).encode().ljust(_HEADER_BYTES), body], first_wins=True)
+
+
+def discard_if_damaged(path: Path) -> None:
+    if path.exists() and shard_fault(path, checksum=True):
+        path.unlink(missing_ok=True)
 
 
 def read_shard(path: Path) -> dict[str, np.ndarray]:

@@ -126,10 +126,12 @@ def override_layers(overrides: Overrides) -> list[dict[str, Any]]:
     return layers
 
 
-def study_layers(study: str, overrides: Overrides, recipe: Layer | None = None) -> list[Layer]:
-    """A study's defaults, a recipe, then the overrides."""
+def study_layers(
+    study: str, overrides: Overrides, recipe: Layer | None = None, start: Path = Path()
+) -> list[Layer]:
+    """A study's defaults, a recipe, then the overrides, whose paths begin at `start`."""
     defaults = find_file(study, "synth", shipped_only=True)
-    changes = [(Path(), layer) for layer in override_layers(overrides)]
+    changes = [(start, layer) for layer in override_layers(overrides)]
     return [(defaults.parent, read_yaml(defaults)), *([recipe] if recipe else []), *changes]
 
 

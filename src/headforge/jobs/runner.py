@@ -1,24 +1,20 @@
-"""The shard runner: make what a dataset lacks, on several processes."""
+"""The shard runner: make what a dataset lacks."""
 
-import os
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
-from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_limits
 
 from headforge.datasets.description import Description, Stage, claim_folder, read_description
-from headforge.datasets.shards import read_shard, shard_fault, write_shard
+from headforge.datasets.shards import discard_if_damaged, read_shard, shard_fault, write_shard
 from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
-from headforge.progress import log, progress
+from headforge.jobs.threads import available_threads, one_library_thread
+from headforge.jobs.workers import Call, Workers
+from headforge.progress import log, timed
 
 Fields = dict[str, np.ndarray]
 # From a shard's task, the previous stage's fields (at first, the common ones) and a thread budget,
@@ -42,20 +38,13 @@ class Plan:
 
 
 def generate(
-    plan: Plan,
-    folder: Path,
-    *,
-    workers: int | None = None,
-    shard: tuple[int, int] = (0, 1),
-    reuse: Sequence[Path] = (),
+    plan: Plan, folder: Path, workers: Workers, *, shard: tuple[int, int] = (0, 1), reuse: Sequence[Path] = ()
 ) -> int:
     """Make the missing shards among every `shard[1]`-th from `shard[0]`; return how many."""
-    part, parts = shard
-    if not 0 <= part < parts:
-        raise InputError(f"--shard {part}/{parts}: I counts from 0 and must be below N.")
+    part, parts = require_part(shard)
     for other in reuse:
         read_description(other)
-    stages = plan.description.stages
+    stages, common = plan.description.stages, plan.description.common
     claim_folder(folder, plan.description)
     if plan.preview and part == 0:
         plan.preview(folder)
@@ -64,24 +53,29 @@ def generate(
         for index in range(part, len(plan.tasks), parts)
         if not all([_is_whole(stage.shard_path(folder, index)) for stage in stages])  # noqa: C419
     ]
-    common = _make_common(plan, folder, reuse)
-    if missing:
-        workers = min(workers or cpu_count(), len(missing))
-        threads = max(cpu_count() // workers, 1)
-        calls = (
-            delayed(_make_shard)(
-                stages, plan.makers, plan.tasks[i], i, common, folder, reuse, threads, os.getpid()
+    store = _Store(folder.absolute(), [other.absolute() for other in reuse])
+
+    def run(calls: list[Call], label: str) -> None:
+        if reason := workers.run(calls, label):
+            raise InputError(
+                f"{folder} is unfinished. {reason} Rerun the command: it makes only what is missing."
             )
-            for i in missing
-        )
-        results = Parallel(workers, return_as="generator_unordered", batch_size=1, idle_worker_timeout=2)(
-            calls
-        )
-        for _ in progress(results, "Generating shards", len(missing)):
-            pass
-    if parts == 1:
-        remove_partials(folder)
+
+    if not all(store.find_or_adopt(stage, 0) for stage in common):
+        run([partial(_make_common, store, common, plan.common_makers)], "Making what all shards share")
+    shared = tuple(stage.shard_path(store.folder, 0) for stage in common)
+    make = partial(_make_shard, store, stages, plan.makers, shared)
+    run([partial(make, plan.tasks[index], index) for index in missing], "Generating shards")
+    for place in (folder, *(stage.shard_path(folder, 0).parent for stage in (*common, *stages))):
+        if parts == 1 or place != folder:
+            remove_partials(place, finished_only=True)
     return len(missing)
+
+
+def require_part(shard: tuple[int, int]) -> tuple[int, int]:
+    if not 0 <= shard[0] < shard[1]:
+        raise InputError(f"--shard {shard[0]}/{shard[1]}: I counts from 0 and must be below N.")
+    return shard
 
 
 def _is_whole(path: Path) -> bool:
@@ -91,74 +85,59 @@ def _is_whole(path: Path) -> bool:
     return fault is None
 
 
+@dataclass(frozen=True)
+class _Store:
+    folder: Path
+    others: Sequence[Path]
+
+    def find_or_adopt(self, stage: Stage, index: int) -> bool:
+        """Shards never change, so a hard link to another dataset's is as good as a copy."""
+        path = stage.shard_path(self.folder, index)
+        copies = (stage.shard_path(folder, index) for folder in [self.folder, *self.others])
+        whole = next((copy for copy in copies if not shard_fault(copy, checksum=True)), None)
+        if whole and whole != path:
+            path.parent.mkdir(exist_ok=True)
+            discard_if_damaged(path)
+            try:
+                path.hardlink_to(whole)
+            except OSError:
+                write_atomically(path, whole.read_bytes(), first_wins=True)
+        return whole is not None
+
+    def make(self, stage: Stage, index: int, maker: Maker, task: Any, before: Fields) -> Fields:
+        with timed(stage.name):
+            with one_library_thread():
+                fields = maker(task, before, available_threads())
+            write_shard(stage.shard_path(self.folder, index), fields)
+        return fields
+
+
 def _make_shard(
+    store: _Store,
     stages: list[Stage],
     makers: Sequence[Maker],
+    common: tuple[Path, ...],
     task: Any,
     index: int,
-    common: tuple[Path, ...],
-    folder: Path,
-    reuse: Sequence[Path],
-    threads: int,
-    parent: int,
 ) -> None:
-    if os.getpid() != parent:
-        _become_worker(parent)
-    fields = _read_common(common)
-    for stage, make in zip(stages, makers, strict=True):
-        path = stage.shard_path(folder, index)
-        if _find_or_adopt(stage, index, folder, reuse):
-            fields = read_shard(path)
+    fields: Fields | None = _read_common(common)
+    for before, stage, maker in zip([stages[0], *stages], stages, makers, strict=False):
+        if store.find_or_adopt(stage, index):
+            fields = None
         else:
-            with threadpool_limits(1):  # a sum's rounding depends on how many threads share it
-                fields = make(task, fields, threads)
-            write_shard(path, fields)
+            given = read_shard(before.shard_path(store.folder, index)) if fields is None else fields
+            fields = store.make(stage, index, maker, task, given)
 
 
-def _make_common(plan: Plan, folder: Path, reuse: Sequence[Path]) -> tuple[Path, ...]:
-    """Every process that shares the folder may make these at once. They all write the same bytes."""
+def _make_common(store: _Store, stages: list[Stage], makers: Sequence[Maker]) -> None:
+    """Each is read back, since another process may have written it first."""
     paths: tuple[Path, ...] = ()
-    for stage, make in zip(plan.description.common, plan.common_makers, strict=True):
-        if not _find_or_adopt(stage, 0, folder, reuse):
-            write_shard(
-                stage.shard_path(folder, 0), make(None, _read_common(paths), cpu_count()), alone=False
-            )
-        paths += (stage.shard_path(folder, 0),)
-    return paths
+    for stage, maker in zip(stages, makers, strict=True):
+        if not store.find_or_adopt(stage, 0):
+            store.make(stage, 0, maker, None, _read_common(paths))
+        paths += (stage.shard_path(store.folder, 0),)
 
 
 @lru_cache(maxsize=1)
 def _read_common(paths: tuple[Path, ...]) -> Fields:
     return {name: values for path in paths for name, values in read_shard(path).items()}
-
-
-def _find_or_adopt(stage: Stage, index: int, folder: Path, reuse: Sequence[Path]) -> bool:
-    path = stage.shard_path(folder, index)
-    copies = (stage.shard_path(other, index) for other in [folder, *reuse])
-    whole = next((copy for copy in copies if not shard_fault(copy, checksum=True)), None)
-    if whole and whole != path:
-        _adopt(whole, path)
-    return whole is not None
-
-
-def _adopt(source: Path, path: Path) -> None:
-    """Take a shard from another dataset. Shards never change, so a hard link is as good as a copy."""
-    path.parent.mkdir(exist_ok=True)
-    try:
-        path.hardlink_to(source)
-    except OSError:
-        write_atomically(path, source.read_bytes())
-
-
-@cache
-def _become_worker(parent: int) -> None:
-    """Keep to one core, and stop when the parent is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.05)
-        os._exit(1)
-
-    cv2.setNumThreads(1)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()

@@ -4,16 +4,35 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import islice, repeat
 from typing import TypeVar
 
+import cv2
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_budgets: list[int] = []
+
+
+def available_threads() -> int:
+    return _budgets[-1] if _budgets else cpu_count()
+
+
+@contextmanager
+def thread_budget(threads: int) -> Iterator[None]:
+    """This process's share of the cores."""
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(threads)
+    _budgets.append(threads)
+    try:
+        yield
+    finally:
+        _budgets.pop()
+        cv2.setNumThreads(before)
 
 
 def one_library_thread() -> AbstractContextManager:
@@ -35,7 +54,7 @@ def map_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """`map`, in order, working only a little ahead of the reader so that memory stays flat."""
-    threads = threads or cpu_count()
+    threads = threads or available_threads()
     pending: deque[Future[Result]] = deque()
     with one_library_thread(), ThreadPoolExecutor(threads) as pool:
         for item in items:

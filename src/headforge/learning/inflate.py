@@ -23,6 +23,16 @@ class _OnCubes(nn.Module):
         return self.layer(slices.unflatten(2, (slices.shape[3], -1))).flatten(2, 3)
 
 
+class _Norm(nn.BatchNorm2d):
+    """One small cube can shrink to a single value, which has no spread of its own to normalise by."""
+
+    def forward(self, slices: torch.Tensor) -> torch.Tensor:
+        learning = self.training and slices[:, 0].numel() > 1
+        return nn.functional.batch_norm(
+            slices, self.running_mean, self.running_var, self.weight, self.bias, learning, 0.1, self.eps
+        )
+
+
 def inflated(name: str, weights: Path | None = None) -> nn.Module:
     """It takes (batch, 3, side × side, side), and gives one number. `weights` has torchvision's keys."""
     from torchvision.models import get_model  # slow to import
@@ -34,6 +44,9 @@ def inflated(name: str, weights: Path | None = None) -> nn.Module:
         for key, layer in parent.named_children():
             if isinstance(layer, nn.Conv2d | nn.MaxPool2d):
                 setattr(parent, key, _inflate(layer))
+            elif isinstance(layer, nn.BatchNorm2d):
+                setattr(parent, key, _Norm(layer.num_features, layer.eps))
+                getattr(parent, key).load_state_dict(layer.state_dict())
     if name.startswith("squeezenet"):  # its last ReLU would forbid negative outputs
         network.classifier[2] = nn.Identity()
     return network

@@ -16,8 +16,9 @@ from safetensors.torch import save
 from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
 from headforge.jobs.recipes import Settings
+from headforge.learning import ranks
 from headforge.learning.soap import Soap
-from headforge.progress import progress
+from headforge.progress import progress, timed
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 Samples = Sequence[np.ndarray]  # arrays with one row a sample
@@ -25,6 +26,7 @@ Loss = Callable[..., torch.Tensor]  # of the network, then a batch of each array
 History = list[dict[str, float]]
 _VALIDATION_BATCH = 32
 _WARM_UP_SHARE = 0.05
+_FEWEST_EPOCHS = 10  # a shorter run flattens out just because its learning rate is spent
 
 
 class LoopSettings(Settings):
@@ -44,7 +46,9 @@ def choose_device(name: str) -> torch.device:
         raise InputError(f"--device {name}: choose auto, cpu or cuda.")
     if name == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    device = torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+    ranks.join(device)
+    return device
 
 
 def fit(
@@ -60,23 +64,30 @@ def fit(
     """Train, and leave `network` on the CPU with the weights that `settings` keep.
 
     An epoch's order and learning rates follow from the seed and its number, so a run that resumes
-    from its `checkpoint` ends with the same bits as one that never stopped.
+    from its `checkpoint` ends with the same bits as one that never stopped. Under `torchrun` the
+    processes share each batch, so that a recipe means the same on any number of them.
     """
     network.to(device)
     build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap}[settings.optimiser]
     optimiser = build(network.parameters(), weight_decay=settings.weight_decay)
     history, best = _restore(checkpoint, network, optimiser)
+    ranks.take_from_first(network.state_dict().values())
 
     def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
-        batch = [torch.from_numpy(array[rows]).to(device).float() for array in samples]
+        """This process's part of the batch's mean."""
+        own = rows[ranks.RANK :: ranks.RANKS]
+        with timed("batches"):
+            batch = [
+                torch.from_numpy(array[own if len(own) else rows]).to(device).float() for array in samples
+            ]
         # Half precision pays on tensor cores; CPUs without it emulate it slowly.
         with torch.autocast("cuda", torch.bfloat16, enabled=_has_tensor_cores(device)):
-            return loss_of(network, *batch)
+            return loss_of(network, *batch) * (len(own) / len(rows))
 
     def train_epoch(epoch: int) -> float:
         rng = np.random.default_rng([settings.seed, epoch])
         order = rng.permutation(len(training[0]))
-        torch.manual_seed(rng.integers(2**31))
+        torch.manual_seed(rng.integers(2**31) + ranks.RANK)
         batches, total = _batches(order, settings.batch_size), torch.zeros((), device=device)
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
@@ -84,14 +95,19 @@ def fit(
             optimiser.zero_grad()
             loss = batch_loss(training, rows)
             loss.backward()
+            ranks.add_up(one.grad for one in network.parameters() if one.grad is not None)
             optimiser.step()
             total += loss.detach() * len(rows)
+        ranks.add_up([total])
+        ranks.take_from_first(network.state_dict().values())  # such as batch normalisation's statistics
         return total.item() / len(order)
 
     @torch.no_grad()
     def validate() -> float:
         batches = _batches(np.arange(len(validation[0])), _VALIDATION_BATCH)
-        return sum(batch_loss(validation, rows).item() * len(rows) for rows in batches) / len(validation[0])
+        total = torch.tensor(sum(batch_loss(validation, rows).item() * len(rows) for rows in batches))
+        ranks.add_up([total])
+        return total.item() / len(validation[0])
 
     epochs = range(len(history), settings.epochs)
     for epoch in progress(epochs, f"Training {type(network).__name__}", len(epochs)):
@@ -105,7 +121,8 @@ def fit(
             raise InputError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
         if settings.keep == "last" or epochs_since_best(history) == 0:
             best = {name: value.clone() for name, value in network.state_dict().items()}
-        _checkpoint(checkpoint, network, optimiser, best, history)
+        with timed("checkpoints"):
+            ranks.once(_checkpoint, checkpoint, network, optimiser, best, history)
     network.cpu().eval().load_state_dict(best)
     return history
 
@@ -116,9 +133,9 @@ def epochs_since_best(history: History) -> int:
 
 
 def has_converged(history: History) -> bool:
-    """Whether the last third of the epochs improved the best validation loss by under 10%."""
+    """Whether the last third of ten or more epochs improved the best validation loss by under 10%."""
     losses = [epoch["validation"] for epoch in history]
-    return len(losses) >= 3 and min(losses) > 0.9 * min(losses[: 2 * len(losses) // 3])
+    return len(losses) >= _FEWEST_EPOCHS and min(losses) > 0.9 * min(losses[: 2 * len(losses) // 3])
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ import torch
 
 from headforge.datasets.dataset import Dataset
 from headforge.files import remove_partials
-from headforge.learning import stored
+from headforge.learning import ranks, stored
 from headforge.learning.loop import CHECKPOINT_FILE, History
 from headforge.learning.recipes import Training
 from headforge.learning.stored import StoredModel
@@ -40,13 +40,13 @@ def train_with_baselines(
 ) -> None:
     """Whatever `folder` already has of this same job is kept."""
     identity = {"dataset": dataset.description.key, "starting model": parent and parent.weights_sha256}
-    stored.claim_folder(folder, identity | {"recipe": recipe.model_dump(mode="json")})
+    ranks.once(stored.claim_folder, folder, identity | {"recipe": recipe.model_dump(mode="json")})
     baselines, copied = recipe.baseline_recipes(), []
     if parent:
         baselines["from_scratch"] = recipe
     if parent and keep_before:
         before, copied = parent.model_copy(update={"baselines": []}), ["before"]
-        stored.write_model(stored.baseline_folder(folder, "before"), before, parent.arrays())
+        ranks.once(stored.write_model, stored.baseline_folder(folder, "before"), before, parent.arrays())
     for name, own_recipe in baselines.items():
         train_one(dataset, stored.baseline_folder(folder, name), own_recipe, None, fit_one, [])
     train_one(dataset, folder, recipe, parent, fit_one, [*baselines, *copied])
@@ -79,7 +79,11 @@ def train_one(
             history=outcome.history,
             baselines=baselines,
         )
-        stored.write_model(folder, model, outcome.arrays)
+        ranks.once(stored.write_model, folder, model, outcome.arrays)
+    ranks.once(_tidy, folder)
+
+
+def _tidy(folder: Path) -> None:
     for checkpoint in folder.glob(f"*{CHECKPOINT_FILE}"):
         checkpoint.unlink()
     remove_partials(folder)

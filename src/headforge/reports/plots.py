@@ -118,6 +118,24 @@ def heat_rows(maps: Mapping[str, np.ndarray], row_names: Sequence[str], step_nam
     return as_png(figure)
 
 
+def interval_plot(
+    series: Mapping[str, Mapping[str, tuple[float, float]]], across: str, quantity: str
+) -> bytes:
+    """Each series has a mean and a half-width at some labels."""
+    figure = Figure((9, 3.6), layout="constrained")
+    axis, labels = figure.subplots(), list(dict.fromkeys(label for own in series.values() for label in own))
+    for index, (name, own) in enumerate(series.items()):
+        places = [labels.index(label) + 0.4 * ((index + 0.5) / len(series) - 0.5) for label in own]
+        means, half_widths = np.transpose(list(own.values()))
+        axis.errorbar(places, means, half_widths, fmt="o", capsize=3, label=name.replace("$", r"\$"))
+    axis.set_xticks(range(len(labels)), labels, parse_math=False)
+    axis.set_xlabel(across, parse_math=False)
+    axis.set(ylabel=quantity, xlim=(-0.5, len(labels) - 0.5))
+    if len(series) > 1:
+        figure.legend(loc="outside right upper")
+    return as_png(figure)
+
+
 def as_png(figure: Figure, **metadata: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None, **metadata})

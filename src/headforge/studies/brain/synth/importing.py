@@ -15,6 +15,7 @@ from headforge.files import PathLike, content_key, source_key
 from headforge.formats.kinematics import Hints
 from headforge.jobs.runner import Fields, Maker, Plan, generate, stacked
 from headforge.jobs.threads import map_threads
+from headforge.jobs.workers import Workers
 from headforge.progress import progress
 from headforge.studies.brain.basis import Basis, fit_basis, principal_frames
 from headforge.studies.brain.fields import BASIS_FIELDS, GRID_FIELDS, IMPACT_FIELDS, RAW_FIELDS
@@ -76,7 +77,7 @@ def import_displacements(
     plan = Plan(
         description=description, makers=[stages.make_impact], tasks=cases, common_makers=common_makers
     )
-    generate(plan, Path(output), workers=1)
+    generate(plan, Path(output), Workers())
     return {
         "dataset": str(output),
         "samples": len(cases),

@@ -28,7 +28,6 @@ _COLUMNS = {
     "band_agreement": ("right colour", ".0%"),
 }
 _HEADINGS = [heading for heading, _ in _COLUMNS.values()]
-_FEWEST_EPOCHS = 10  # a shorter run flattens out just because its learning rate is spent
 
 
 def write_report(
@@ -111,5 +110,4 @@ def _caveats(model: StoredModel, dataset: Dataset, split: str, count: int) -> li
 
 
 def _convergence(model: StoredModel) -> str:
-    settled = len(model.history) >= _FEWEST_EPOCHS and has_converged(model.history)
-    return "" if not model.history else "converged" if settled else "not converged"
+    return "" if not model.history else "converged" if has_converged(model.history) else "not converged"

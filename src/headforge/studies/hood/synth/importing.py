@@ -18,6 +18,7 @@ from headforge.formats.accelerations import read_acceleration
 from headforge.formats.tables import Table
 from headforge.jobs.recipes import Overrides, study_layers
 from headforge.jobs.runner import Fields, Plan, generate, stacked
+from headforge.jobs.workers import Cores
 from headforge.progress import progress
 from headforge.studies.hood.fields import CURVE_SAMPLES, SITE_FIELDS, as_curve
 from headforge.studies.hood.pulse import Pulse
@@ -114,7 +115,9 @@ def import_results(
         groups=groups,
         splits=splits,
     )
-    generate(Plan(description=description, makers=[_store_results, *makers], tasks=tasks), Path(output))
+    plan = Plan(description=description, makers=[_store_results, *makers], tasks=tasks)
+    with Cores() as cores:
+        generate(plan, Path(output), cores)
     return {"dataset": str(output), "samples": len(order), "vehicles": len(names)}
 
 

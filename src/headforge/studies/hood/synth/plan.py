@@ -10,7 +10,13 @@ from headforge.studies.hood.fields import DRAFT_FIELDS, FEATURE_FIELDS, IMPACT_F
 from headforge.studies.hood.scenes.recipe import Recipe, Voxels
 from headforge.studies.hood.scenes.vehicle import read_families, vehicle_of
 from headforge.studies.hood.synth.sites import Generated
-from headforge.studies.hood.synth.stages import make_drafts, make_features, make_impacts, make_voxels
+from headforge.studies.hood.synth.stages import (
+    impacts_as_drafts,
+    make_drafts,
+    make_features,
+    make_impacts,
+    make_voxels,
+)
 
 SHARD_IMPACTS = 12
 _OWN = "studies/hood/"
@@ -55,6 +61,8 @@ def plan_dataset(recipe: Recipe) -> Plan:
         fields=IMPACT_FIELDS,
     )
     stages, makers = input_stages(sites_key, recipe.voxels)
+    if recipe.setting == "draft":
+        makers[0] = impacts_as_drafts
     names = [f"vehicle-{recipe.seed}-{index:05d}" for index in range(recipe.vehicles)]
     groups, splits = split_subjects(
         names, [recipe.points] * recipe.vehicles, seed=recipe.seed, **recipe.split.model_dump()

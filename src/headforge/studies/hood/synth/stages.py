@@ -61,6 +61,16 @@ def draft_fields(structure: Structure, launch: Launch) -> dict[str, np.ndarray]:
     }
 
 
+def impacts_as_drafts(task: Task, impacts: Fields, threads: int) -> Fields:
+    """At the draft setting, the labels are the drafts. A failed impact's curve is not kept with them."""
+    if np.isnan(impacts["hic15"]).any():
+        return make_drafts(task, impacts, threads)
+    return {
+        "draft_hic15": impacts["hic15"].astype(np.float32),
+        "draft_acceleration": impacts["acceleration"].astype(np.float32),
+    }
+
+
 def make_drafts(task: Task, _before: Fields, threads: int) -> Fields:
     return stacked(list(map_threads(lambda site: draft_fields(site[0], site[3]), _launches(task), threads)))
 

@@ -1,0 +1,185 @@
+"""`headforge ablate`, as a Python function."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from headforge.ablation.cells import Cell, Data, Experiment, Planner, explain
+from headforge.ablation.grid import read_grid, under
+from headforge.ablation.probe import Cost, Probe
+from headforge.ablation.results import Record, summarise, write_results
+from headforge.datasets.description import FILE_NAME
+from headforge.errors import InputError
+from headforge.files import PathLike, read_json, remove_partials, require_empty, write_json
+from headforge.jobs.recipes import Overrides
+from headforge.jobs.runner import generate, require_part
+from headforge.jobs.slurm import choose_workers
+from headforge.jobs.threads import available_threads
+from headforge.jobs.workers import Workers
+from headforge.progress import log, progress, quiet
+from headforge.studies import study_part
+
+_MARKER = "ablation.json"
+Planned = list[Experiment | str]  # for each variant; text says why it cannot run
+
+
+def ablate(
+    grid: PathLike,
+    output: PathLike,
+    *,
+    overrides: Overrides = (),
+    dry_run: bool = False,
+    workers: int | None = None,
+    device: str = "auto",
+    shard: tuple[int, int] = (0, 1),
+    reuse: Sequence[PathLike] = (),
+    slurm: Mapping[str, Any] | None = None,
+) -> Record:
+    """Generate, train and score whatever `output` lacks of a grid, and write its table.
+
+    `reuse` takes datasets, or other ablations' folders. `dry_run` writes nothing, and estimates the cost.
+    """
+    require_part(shard)
+    home = Path(output).absolute()
+    planner = Planner(read_grid(grid, overrides), home)
+    marker, name = home / _MARKER, {"grid": planner.grid.path.stem, "study": planner.study}
+    if not (marker.exists() and read_json(marker) == name):
+        require_empty(home)
+    others = [folder for one in reuse for folder in _datasets_in(Path(one), required=True)]
+    where = choose_workers(home, workers, slurm)
+    on_gpu = slurm is None and study_part(planner.study, "train").choose_device(device).type == "cuda"
+    planned, cores = _plan(planner), workers or available_threads()
+    if dry_run:
+        return _estimate(planner, planned, [*_datasets_in(home), *others], device, cores)
+
+    write_json(marker, name)
+    experiments = [one for one in planned if isinstance(one, Experiment)]
+    # A cell's threads decide its rounding, so they must not depend on how many cells are left.
+    threads = cores if on_gpu else max(cores // (len(planned) * len(planner.grid.seeds)), 1)
+    with where:
+        failures = _generate(experiments, home, others, where, shard)
+        cells = {cell.outcome: cell for one in experiments for cell in one.cells.values()}
+        waiting = [
+            cell
+            for cell in list(cells.values())[shard[0] :: shard[1]]
+            if not cell.is_done() and not failures.keys() & {cell.dataset, cell.test_set}
+        ]
+        for cell in waiting:
+            cell.outcome.unlink(missing_ok=True)
+        calls = [partial(cell.run, device) for cell in waiting]
+        if reason := where.run(calls, "Training and scoring cells", threads=threads):
+            failures |= {cell.outcome: reason for cell in waiting}
+    if shard[1] == 1:
+        for folder in (home, home / "scores"):
+            remove_partials(folder)
+    records = [
+        {"variant": variant.labels, "seed": seed} | _outcome(one, seed, failures)
+        for variant, one in zip(planner.grid.variants, planned, strict=True)
+        for seed in planner.grid.seeds
+    ]
+    result = {
+        "table": summarise(planner.grid, records),
+        "cells": records,
+        "failed": sum(record["status"] == "failed" for record in records),
+        "leaky": experiments[0].test.plan.description.splits.leaky,
+    }
+    write_json(home / "results.json", result)
+    write_results(home, planner.grid, result)
+    log.info("Report: %s", Path(output, "report.html"))
+    return result | {"cells_run": len(waiting)}
+
+
+def _plan(planner: Planner) -> Planned:
+    planned: Planned = []
+    for variant in planner.grid.variants:
+        try:
+            planned.append(planner.plan(variant))
+        except (InputError, OSError) as error:
+            planned.append(f"{variant.name}: {explain(error)}")
+    if all(isinstance(one, str) for one in planned):
+        raise InputError(f"No cell of {planner.grid.path} can run. {planned[0]}")
+    for one in planned:
+        if isinstance(one, str):
+            log.warning("%s", one)
+    return planned
+
+
+def _datasets_in(folder: Path, *, required: bool = False) -> list[Path]:
+    found = [
+        path.parent for pattern in ("", "datasets/*/") for path in sorted(folder.glob(pattern + FILE_NAME))
+    ]
+    if required and not found:
+        raise InputError(f"--reuse {folder} is neither a dataset nor an ablation's folder.")
+    return found
+
+
+def _generate(
+    experiments: list[Experiment], home: Path, others: list[Path], where: Workers, shard: tuple[int, int]
+) -> dict[Path, str]:
+    """Each dataset takes the stages that it shares from those before. Returns why some are unfinished."""
+    needed: dict[Path, Data] = {
+        data.folder(home): data
+        for one in experiments
+        if not all(map(Cell.is_done, one.cells.values()))
+        for data in (one.test, one.data)
+    }
+    failures = {}
+    # A process with only a part makes that of every dataset first, and then what the others have not yet.
+    for part in dict.fromkeys([shard, (0, 1)]):
+        for number, (folder, data) in enumerate(needed.items(), 1):
+            log.info("Dataset %d of %d: %s", number, len(needed), folder)
+            try:
+                generate(data.plan, folder, where, shard=part, reuse=[*_datasets_in(home), *others])
+            except Exception as error:  # whatever it is, the other variants go on
+                failures[folder] = explain(error)
+                log.warning("%s", failures[folder])
+    return failures
+
+
+def _outcome(experiment: Experiment | str, seed: int, failures: dict[Path, str]) -> Record:
+    if isinstance(experiment, str):
+        return {"status": "failed", "error": experiment}
+    cell = experiment.cells[seed]
+    places = {"dataset": f"datasets/{cell.dataset.name}", "model": f"models/{cell.model.name}"}
+    result = cell.result() or {}
+    if "metrics" in result:
+        return {"status": "done"} | places | result
+    causes = (result.get("error"), *map(failures.get, (cell.dataset, cell.test_set, cell.outcome)))
+    error = next(filter(None, causes), None)
+    return {"status": "failed", "error": error} | places if error else {"status": "missing"}
+
+
+def _estimate(planner: Planner, planned: Planned, existing: list[Path], device: str, cores: int) -> Record:
+    """The cost of a dataset is put down to the first cell that needs it."""
+    grid, records, total = planner.grid, [], Cost()
+    with tempfile.TemporaryDirectory() as scratch:
+        probe = Probe(planner, Path(scratch), existing, device)
+        for variant, one in progress(zip(grid.variants, planned, strict=True), "Probing", len(planned)):
+            data, each, error = Cost(), Cost(), one if isinstance(one, str) else None
+            if isinstance(one, Experiment) and not all(map(Cell.is_done, one.cells.values())):
+                test_changes = grid.test_changes | under(variant.changes, *planner.hints.input_keys)
+                try:
+                    with quiet():
+                        data = probe.data_cost(one.test, test_changes) + probe.data_cost(
+                            one.data, variant.changes
+                        )
+                        each = probe.cell_cost(one)
+                except InputError as failure:
+                    error = f"Its probe failed: {failure}"
+            for seed in grid.seeds:
+                record = {"variant": variant.labels, "seed": seed, "status": "done"}
+                if isinstance(one, str) or not one.cells[seed].is_done():
+                    cost, data = data + each, Cost()
+                    total += cost
+                    record |= {"status": "failed", "error": error} if error else {"status": "missing"}
+                    record |= {"core_seconds": cost.core_seconds, "gigabytes": cost.stored_bytes / 1e9}
+                records.append(record)
+    return {
+        "cells": records,
+        "core_hours": total.core_seconds / 3600,
+        "cores": cores,
+        "minutes": total.core_seconds / 60 / cores,
+        "gigabytes": total.stored_bytes / 1e9,
+    }
