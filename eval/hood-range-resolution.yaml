@@ -1,13 +1,13 @@
 # The paper's twelve windows. For its own scale, which needs a GPU: `recipe: hood-paper`, `model: hood-paper`.
 recipe: hood
-model: squeezenet
+model: shufflenet
 set:
-  vehicles: 150
-  points: 6
+  vehicles: 120
+  points: 3
   setting: draft
   headform: child
   speeds_km_h: [40]
-  train: {epochs: 6, batch_size: 16, baselines: {constant: {}}}
+  train: {epochs: 4, batch_size: 16, baselines: {constant: {}}}
 vary:
   voxels.range_mm: [100, 200, 300, 400]
   voxels.resolution_mm: [20, 10, 5]

@@ -18,15 +18,13 @@ from scipy.interpolate import RBFInterpolator
 from scipy.optimize import least_squares
 from scipy.spatial import ConvexHull, KDTree
 
-from headforge.assets.anatomy.labels import Region, Tissue
+from headforge.assets.anatomy.labels import MNI_TO_EMBEDDED, Region, Tissue
 from headforge.assets.anatomy.outline import brain_outline, closed, grown, largest_part
 from headforge.assets.heads import average_head
 from headforge.assets.people import head_data
 from headforge.files import PACKAGE, file_sha256
 from headforge.measures.frames import pose_to_matrix, transform_points
 
-# The template is larger than most brains, and its AC–PC line is not level in an upright head.
-PITCH_DEG, SCALE = 20, (0.91, 1.0, 0.91)
 FIRST_MM, SHAPE = np.array([-99.5, -109.5, -139.5]), (200, 256, 232)
 CSF_MM, SKULL_MM, LEAST_SCALP_MM, VAULT_MM = 2, 6.5, 3, 15
 EYE_MNI_MM, EYE_RADIUS_MM = (33, 58, -37), 12
@@ -45,9 +43,9 @@ def read_map(wheel: zipfile.ZipFile, name: str) -> nibabel.Nifti1Image:
 
 
 def mni_to_head(grey: nibabel.Nifti1Image, white: nibabel.Nifti1Image) -> np.ndarray:
-    matrix = np.diag([*SCALE, 1]) @ pose_to_matrix([0, 0, 0, PITCH_DEG, 0, 0])
+    matrix = MNI_TO_EMBEDDED.copy()
     outline = brain_outline(grey.get_fdata() + white.get_fdata() > 127)
-    matrix[1:3, 3] = -transform_points(matrix @ grey.affine, np.argwhere(outline)).mean(0)[1:]
+    matrix[1:3, 3] -= transform_points(matrix @ grey.affine, np.argwhere(outline)).mean(0)[1:]
     return matrix
 
 

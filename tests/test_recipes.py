@@ -13,7 +13,10 @@ def test_shipped_recipes_resolve_by_name_from_any_folder(path, tmp_path, monkeyp
     assert load_recipe(path.stem) == load_recipe(f"synth/{path.name}") == load_recipe(path)
     recipe = load_recipe(path)
     training = study_part(recipe.study, "train").resolve_training(None, recipe.train, (), None)
-    assert training.model == {"pose": "keyframe", "brain": "modal", "hood": "guided"}[recipe.study]
+    assert (
+        training.model
+        == {"pose": "keyframe", "brain": "modal", "hood": "guided", "tms": "segment"}[recipe.study]
+    )
 
 
 @pytest.mark.parametrize("path", sorted((SHIPPED / "train").glob("brain-*.yaml")), ids=lambda path: path.stem)

@@ -57,7 +57,7 @@ class Cell:
             )
             history = read_model(self.model).history
             result = workflow.evaluate(self.model, self.test_set)
-            result["converged"] = not history or has_converged(history)
+            result["converged"] = has_converged(history)
         except Exception as error:  # whatever it is, the other cells go on
             result = {"error": explain(error), "traceback": traceback.format_exc()}
         write_json(self.outcome, result)

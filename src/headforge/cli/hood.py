@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from headforge.cli.options import Json, Output, Overrides, show
+from headforge.cli.options import Json, Output, Overrides, show, show_rounded
 from headforge.errors import InputError
 from headforge.studies import hood
 
@@ -156,14 +156,14 @@ def _setting(name: str) -> str | None:
 
 
 def _show(result: dict[str, Any], as_json: bool, output: Path | None = None) -> None:
-    if not as_json:
-        result = _brief(result) | ({"report": output / "report.html"} if output else {})
-    show(result, as_json)
+    show_rounded(
+        result if as_json else _brief(result) | {"report": output and output / "report.html"}, as_json
+    )
 
 
 def _brief(value: Any) -> Any:
-    """Rounded, and without the lists that the report holds."""
+    """Without the lists that the report holds."""
     if not isinstance(value, dict):
-        return float(f"{value:.4g}") if isinstance(value, float) else value
+        return value
     long = {"notes", "points"} if "notes" in value else set()
-    return {key: _brief(one) for key, one in value.items() if one is not None and key not in long}
+    return {key: _brief(one) for key, one in value.items() if key not in long}

@@ -26,6 +26,19 @@ def show(result: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(result, allow_nan=False) if as_json else "\n".join(_lines(result)))
 
 
+def show_rounded(result: dict[str, Any], as_json: bool) -> None:
+    show(result if as_json else rounded(result), as_json)
+
+
+def rounded(value: Any) -> Any:
+    """For people: to four digits, and without what is empty."""
+    if isinstance(value, dict):
+        return {key: rounded(one) for key, one in value.items() if one is not None}
+    if isinstance(value, list):
+        return list(map(rounded, value))
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
 def show_scores(scores: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return show(scores, as_json)

@@ -21,7 +21,8 @@ class Dataset:
 
     def __init__(self, path: Path, description: Description) -> None:
         self.path, self.description = path, description
-        self.fields = {name: stage for stage in description.stages for name in stage.fields}
+        by_sample = [stage for stage in description.stages if not stage.whole_shard]
+        self.fields = {name: stage for stage in by_sample for name in stage.fields}
         self._starts = [0, *accumulate(description.shard_sizes)]
         self._found: dict[tuple[str, int], StoredField] = {}
 
@@ -63,8 +64,12 @@ class Dataset:
 
     def common(self, name: str) -> dict[str, np.ndarray]:
         """The arrays of a stage that all samples share."""
-        stage = next(stage for stage in self.description.common if stage.name == name)
-        if fault := shard_fault(path := stage.shard_path(self.path, 0), checksum=True):
+        return self.whole(name, 0)
+
+    def whole(self, name: str, shard: int) -> dict[str, np.ndarray]:
+        """All the arrays in one shard of a stage."""
+        stages = {stage.name: stage for stage in (*self.description.common, *self.description.stages)}
+        if fault := shard_fault(path := stages[name].shard_path(self.path, shard), checksum=True):
             raise InputError(f"{path} {fault}. Delete it. {_CURE}")
         return read_shard(path)
 

@@ -5,7 +5,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from headforge import __version__
 from headforge.errors import InputError
@@ -27,9 +27,11 @@ class Stage(BaseModel):
     name: str
     key: str
     fields: dict[str, FieldInfo]
+    # Its arrays are about a shard as a whole, such as the head that its samples are from.
+    whole_shard: bool = Field(default=False, exclude_if=lambda whole: not whole)
 
     def shard_path(self, dataset: Path, shard: int) -> Path:
-        return dataset / f"{self.name}-{self.key}" / f"{shard:06d}.h5"
+        return dataset.joinpath(f"{self.name}-{self.key}", f"{shard:06d}.h5")
 
 
 class Group(BaseModel):
@@ -60,9 +62,13 @@ class Description(BaseModel):
     splits: Splits
 
     @property
-    def key(self) -> str:
+    def contents(self) -> dict[str, Any]:
         """Equal for datasets that hold the same samples, split the same way."""
-        return content_key(self.model_dump(mode="json", exclude={"recipe", "provenance", "common"}))
+        return self.model_dump(mode="json", exclude={"recipe", "provenance", "common"})
+
+    @property
+    def key(self) -> str:
+        return content_key(self.contents)
 
     def spans(self, split: str) -> list[tuple[Group, Span]]:
         """The runs of consecutive samples in `train`, `validation`, `test` or `all`."""
@@ -99,7 +105,7 @@ def claim_folder(folder: Path, description: Description) -> None:
         require_own_folder(folder, description.stages)
         write_json(path, description.model_dump(mode="json"))
     existing = read_description(folder)
-    if existing.key != description.key:
+    if existing.contents != description.contents:
         changed = [key for key, value in description.recipe.items() if existing.recipe.get(key) != value]
         reason = f"another {', '.join(changed)}" if changed else "other input files or program code"
         raise InputError(f"{folder} holds a dataset made with {reason}. Choose another folder.")

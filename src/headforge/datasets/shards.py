@@ -8,6 +8,7 @@ a checksum of its own, which HDF5 tests on every read.
 import hashlib
 import io
 import json
+import os
 from pathlib import Path
 
 import h5py
@@ -48,13 +49,13 @@ def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
     """What is wrong with a shard, if anything. Only `checksum` reads it all."""
     if not path.is_file():
         return "is missing"
-    with path.open("rb") as stream:
+    with path.open("rb", buffering=0) as stream:
         try:
             header = json.loads(stream.read(_HEADER_BYTES))
             name, length, sha256 = header["name"], header["bytes"], header["sha256"]
         except (ValueError, KeyError, TypeError):
             return "is truncated or damaged"
-        if path.stat().st_size != _HEADER_BYTES + length:
+        if os.fstat(stream.fileno()).st_size != _HEADER_BYTES + length:
             return "is truncated or damaged"
         if name != _name(path):
             return f"is a copy of {name}"
@@ -64,4 +65,4 @@ def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
 
 
 def _name(path: Path) -> str:
-    return f"{path.parent.name}/{path.name}"
+    return "/".join(path.parts[-2:])

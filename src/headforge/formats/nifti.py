@@ -58,4 +58,7 @@ def write_volume(path: Path, values: np.ndarray, affine: np.ndarray, about: str,
         image.header["pixdim"][4] = frame_s
     if values.ndim > 4:
         image.header.set_intent("vector")
-    write_atomically(path, gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))
+    content = image.to_bytes()
+    write_atomically(
+        path, gzip.compress(content, compresslevel=1, mtime=0) if path.suffix == ".gz" else content
+    )

@@ -17,8 +17,7 @@ from headforge.jobs.workers import Call, Workers
 from headforge.progress import log, timed
 
 Fields = dict[str, np.ndarray]
-# From a shard's task, the previous stage's fields (at first, the common ones) and a thread budget,
-# to this stage's fields.
+# From a shard's task, the common and earlier stages' fields, and a thread budget, to this stage's.
 Maker = Callable[[Any, Fields, int], Fields]
 
 
@@ -120,13 +119,14 @@ def _make_shard(
     task: Any,
     index: int,
 ) -> None:
-    fields: Fields | None = _read_common(common)
-    for before, stage, maker in zip([stages[0], *stages], stages, makers, strict=False):
+    fields, unread = dict(_read_common(common)), []
+    for stage, maker in zip(stages, makers, strict=True):
         if store.find_or_adopt(stage, index):
-            fields = None
-        else:
-            given = read_shard(before.shard_path(store.folder, index)) if fields is None else fields
-            fields = store.make(stage, index, maker, task, given)
+            unread.append(stage.shard_path(store.folder, index))
+            continue
+        while unread:
+            fields |= read_shard(unread.pop())
+        fields |= store.make(stage, index, maker, task, fields)
 
 
 def _make_common(store: _Store, stages: list[Stage], makers: Sequence[Maker]) -> None:

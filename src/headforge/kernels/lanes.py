@@ -62,6 +62,7 @@ def _square_root(builder: Any, value: Any) -> Any:
 
 
 _define(operator.add, 2, lambda builder, a, b: builder.fadd(a, b, flags=_FUSABLE))
+_define(operator.iadd, 2, lambda builder, a, b: builder.fadd(a, b, flags=_FUSABLE))
 _define(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b, flags=_FUSABLE))
 _define(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b, flags=_FUSABLE))
 _define(operator.truediv, 2, lambda builder, a, b: builder.fdiv(a, b, flags=_FUSABLE))

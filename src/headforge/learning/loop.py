@@ -25,7 +25,7 @@ Samples = Sequence[np.ndarray]  # arrays with one row a sample
 Loss = Callable[..., torch.Tensor]  # of the network, then a batch of each array
 History = list[dict[str, float]]
 _VALIDATION_BATCH = 32
-_WARM_UP_SHARE = 0.05
+_WARM_UP_SHARE, _LAST_RATE_SHARE = 0.05, 0.05
 _FEWEST_EPOCHS = 10  # a shorter run flattens out just because its learning rate is spent
 
 
@@ -36,7 +36,7 @@ class LoopSettings(Settings):
     optimiser: Literal["adam", "soap"]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
-    schedule: Literal["cosine", "constant"]
+    schedule: Literal["cosine", "constant", "exponential"]
     patience: PositiveInt | None
     keep: Literal["best", "last"]
 
@@ -133,9 +133,21 @@ def epochs_since_best(history: History) -> int:
 
 
 def has_converged(history: History) -> bool:
-    """Whether the last third of ten or more epochs improved the best validation loss by under 10%."""
-    losses = [epoch["validation"] for epoch in history]
-    return len(losses) >= _FEWEST_EPOCHS and min(losses) > 0.9 * min(losses[: 2 * len(losses) // 3])
+    """Whether, in each task, the last third of ten or more epochs gained under 10% in validation loss."""
+    curves = ([epoch["validation"] for epoch in epochs] for epochs in split_by_task(history).values())
+    return all(
+        len(own) >= _FEWEST_EPOCHS and min(own) > 0.9 * min(own[: 2 * len(own) // 3]) for own in curves
+    )
+
+
+def split_by_task(history: History) -> dict[Any, History]:
+    """A model that is trained in stages numbers them as `task`."""
+    tasks = dict.fromkeys(epoch.get("task") for epoch in history)
+    return {task: [epoch for epoch in history if epoch.get("task") == task] for task in tasks}
+
+
+def convergence_of(history: History) -> str:
+    return "" if not history else "converged" if has_converged(history) else "not converged"
 
 
 def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
@@ -160,6 +172,8 @@ def _batches(order: np.ndarray, size: int) -> list[np.ndarray]:
 def _learning_rate(settings: LoopSettings, done: float) -> float:
     if settings.schedule == "constant":
         return settings.learning_rate
+    if settings.schedule == "exponential":
+        return settings.learning_rate * _LAST_RATE_SHARE**done
     return settings.learning_rate * min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
 
 

@@ -9,6 +9,7 @@ STUDIES = {
     "pose": "headforge.studies.pose",
     "brain": "headforge.studies.brain",
     "hood": "headforge.studies.hood",
+    "tms": "headforge.studies.tms",
 }
 
 

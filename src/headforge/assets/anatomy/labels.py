@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from headforge.assets.manifest import locate
-from headforge.measures.frames import transform_points
+from headforge.measures.frames import pose_to_matrix, transform_points
 
 
 class Tissue(IntEnum):
@@ -37,6 +37,9 @@ class Region(IntEnum):
     JAW = 12
 
 
+# The template is larger than most brains, and its AC–PC line is not level in an upright head.
+MNI_TO_EMBEDDED = np.diag([0.91, 1, 0.91, 1]) @ pose_to_matrix([0, 0, 0, 20, 0, 0])
+MNI_TO_EMBEDDED[1:3, 3] = 23.785, -1.645  # as scripts/build_anatomy.py centres the brain
 BRAIN_REGIONS = tuple(region for region in Region if region < Region.FALX)
 
 

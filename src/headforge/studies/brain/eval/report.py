@@ -100,13 +100,15 @@ def _summary(surrogates: dict[str, Surrogate], titles: dict[str, str], results: 
 
 
 def _convergence(model: StoredModel) -> str:
-    tasks = {epoch.get("task") for epoch in model.history}
-    settled = (
-        has_converged([epoch for epoch in model.history if epoch.get("task") == task]) for task in tasks
-    )
     # A few epochs on a sliver of the frames flatten out as well, once the learning rate is spent.
     starved = model.kind in ("tnn", "cnn") and model.recipe["frames"] is not None
-    return "" if not tasks else "converged" if all(settled) and not starved else "not converged"
+    return (
+        ""
+        if not model.history
+        else "converged"
+        if has_converged(model.history) and not starved
+        else "not converged"
+    )
 
 
 def _cross_validation(titles: dict[str, str], results: dict[str, Any]) -> list[Section]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
-from headforge.learning.loop import has_converged
+from headforge.learning.loop import convergence_of
 from headforge.learning.stored import StoredModel
 from headforge.measures.ratings import COLOURS, bands
 from headforge.reports.page import Section, Table, write_page
@@ -49,7 +49,7 @@ def write_report(
             *(format(result[key], spec) for key, (_, spec) in _COLUMNS.items()),
             f"{result['interval_coverage']:.0%}",
             f"{result['out_of_range_share']:.1%}",
-            _convergence(models[name]),
+            convergence_of(models[name].history),
         ]
         for name, result in results.items()
     ]
@@ -107,7 +107,3 @@ def _caveats(model: StoredModel, dataset: Dataset, split: str, count: int) -> li
     return lines + (
         [mesh_error(recipe["setting"]), LIMITS] if "setting" in recipe else ["The labels are imported."]
     )
-
-
-def _convergence(model: StoredModel) -> str:
-    return "" if not model.history else "converged" if has_converged(model.history) else "not converged"

@@ -1,0 +1,1 @@
+"""The electric field that a changing magnetic one induces in a conductor."""

@@ -1,0 +1,172 @@
+"""∇·σE = 0, with E = −∂A/∂t − ∇φ and no current through the surface.
+
+φ stands at the corners of voxels, and E along their edges. Lengths are in mm, so φ is in mV.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import polar
+
+from headforge.compiled import inlined, kernel
+from headforge.geometry.volume import Volume, grid_affine
+from headforge.kernels.columns import place, take, zero_columns
+from headforge.kernels.lanes import WIDTH, Real
+from headforge.measures.frames import rigid_matrix, transform_points
+from headforge.physics.potential.induction import Inductor
+from headforge.physics.potential.multigrid import TOLERANCE, Network
+
+_CHUNK_POINTS = 200_000
+
+
+class Edges(NamedTuple):
+    """Edge 3n + a leaves node n along axis a. An absent one conducts nothing, and ends at its start."""
+
+    ends: np.ndarray
+    conductances: np.ndarray
+    lengths_mm: np.ndarray  # by axis
+
+
+class Conductor:
+    def __init__(self, conductivity_s_m: Volume, spacing_mm: float | np.ndarray) -> None:
+        """Its grid keeps the volume's axes. At the volume's own spacing, it keeps its voxels too."""
+        body = conductivity_s_m.cropped(conductivity_s_m.values > 0)
+        self.spacing_mm = np.broadcast_to(spacing_mm, 3).astype(float)
+        self.axes = polar(body.affine[:3, :3] / body.spacing_mm)[0]
+        # Its own frame has the grid's axes, and its origin at the first node.
+        corners_mm = transform_points(body.affine, np.indices((2, 2, 2)).reshape(3, -1).T * body.shape - 0.5)
+        self.to_world = rigid_matrix(self.axes, self.axes @ (corners_mm @ self.axes).min(0))
+        own = np.allclose(body.affine[:3, :3], self.axes * self.spacing_mm, atol=1e-4)
+        parts = 1 if own else 2
+        cells = np.ceil(np.ptp(corners_mm @ self.axes, axis=0) / self.spacing_mm - 1e-2).astype(int)
+        step_mm = self.spacing_mm / parts
+        fine = body.nearest_on(self.to_world @ grid_affine(step_mm, step_mm / 2), (parts * cells).tolist())
+        self._numbers, cells_of, self.edges = _edges_of(fine.values, parts, self.spacing_mm)
+        self.nodes_mm = (cells_of * self.spacing_mm).astype(np.float32)
+        present = np.flatnonzero(self.edges.conductances)
+        entries = self.edges.conductances[present], (present // 3, self.edges.ends[present])
+        self.links = sparse.csr_array(entries, (len(cells_of), len(cells_of)))
+        self.network = Network(self.links + self.links.T, cells_of)
+
+    def induce(self, inductor: Inductor, placements: np.ndarray, tolerance: float = TOLERANCE) -> "Solution":
+        """At 1 A/µs, for up to WIDTH `matsimnibs` matrices at once."""
+        assert 0 < len(placements) <= WIDTH
+        count = len(self.nodes_mm)
+        primary, injected = zero_columns(3 * count, len(placements)), zero_columns(count, len(placements))
+        to_coils = np.linalg.inv(placements) @ self.to_world
+        inductor.fill(to_coils, self.nodes_mm, primary.reshape(count, 3, -1))
+        _inject(self.edges, primary, injected)
+        potential = self.network.solve(injected, tolerance)
+        return Solution(self, primary.reshape(3 * count, -1), potential.reshape(count, -1))
+
+    def stencils(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(point, axis, 4): the edges around each point, and their weights in its field."""
+        own_mm = transform_points(np.linalg.inv(self.to_world), points_mm)
+        return _stencils(self._numbers, self.edges.conductances, own_mm / self.spacing_mm)
+
+
+@dataclass(frozen=True)
+class Solution:
+    conductor: Conductor
+    primary: np.ndarray  # (3 × node, lane)
+    potential: np.ndarray  # (node, lane)
+
+    def field_v_m(self, points_mm: np.ndarray, lane: int = 0) -> np.ndarray:
+        """At (..., 3) points, in the world's axes. Where nothing conducts, it is zero."""
+        flat_mm, own = points_mm.reshape(-1, 3), (self.primary[:, lane], self.potential[:, lane])
+        parts = [
+            _sum_edge_fields(self.conductor.edges, *own, *self.conductor.stencils(part_mm))
+            for part_mm in np.array_split(flat_mm, len(flat_mm) // _CHUNK_POINTS + 1)
+        ]
+        return (np.concatenate(parts) @ self.conductor.axes.T.astype(np.float32)).reshape(points_mm.shape)
+
+
+def _edges_of(fine: np.ndarray, parts: int, spacing_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray, Edges]:
+    """An edge has the mean conductivity of the box around it."""
+    grid = np.zeros((*(np.array(fine.shape) // parts + 1), 3), np.float32)
+    _add_to_edges(fine, parts, (spacing_mm.prod() / spacing_mm**2 / (4 * parts)).astype(np.float32), grid)
+    used = np.any([(grid[..., axis] > 0) | np.roll(grid[..., axis] > 0, 1, axis) for axis in range(3)], 0)
+    numbers = np.full(used.shape, -1, np.int32)
+    numbers[used] = own = np.arange(used.sum())
+    conductances = grid[used]
+    ends = np.stack([np.roll(numbers, -1, axis)[used] for axis in range(3)], 1)
+    ends = np.where(conductances > 0, ends, own[:, None]).astype(np.uint32)
+    return (
+        numbers,
+        np.argwhere(used),
+        Edges(ends.ravel(), conductances.ravel(), spacing_mm.astype(np.float32)),
+    )
+
+
+@kernel
+def _add_to_edges(fine: np.ndarray, parts: int, factors: np.ndarray, grid: np.ndarray) -> None:
+    """A whole voxel lies beside four edges along each axis, and an eighth of one beside the nearest."""
+    for i, j, k in np.ndindex(fine.shape):
+        if fine[i, j, k] > 0:
+            for one in range(parts - 1, 2):
+                for other in range(parts - 1, 2):
+                    x, y, z = i >> (parts - 1), j >> (parts - 1), k >> (parts - 1)
+                    near_i, near_j = (i + one) >> (parts - 1), (j + one) >> (parts - 1)
+                    far_j, far_k = (j + other) >> (parts - 1), (k + other) >> (parts - 1)
+                    grid[x, near_j, far_k, 0] += factors[0] * fine[i, j, k]
+                    grid[near_i, y, far_k, 1] += factors[1] * fine[i, j, k]
+                    grid[near_i, far_j, z, 2] += factors[2] * fine[i, j, k]
+
+
+@inlined
+def _primary_along(edges: Edges, primary: np.ndarray, edge: int) -> Real:
+    return np.float32(0.5) * (take(primary, edge) + take(primary, 3 * edges.ends[edge] + edge % 3))
+
+
+@kernel
+def _inject(edges: Edges, primary: np.ndarray, injected: np.ndarray) -> None:
+    """The current that the primary field alone would bring to each node."""
+    for edge in range(len(edges.ends)):
+        current = edges.conductances[edge] * edges.lengths_mm[edge % 3] * _primary_along(edges, primary, edge)
+        place(injected, edge // 3, take(injected, edge // 3) - current)
+        place(injected, edges.ends[edge], take(injected, edges.ends[edge]) + current)
+
+
+@kernel
+def _sum_edge_fields(
+    edges: Edges, primary: np.ndarray, potential: np.ndarray, chosen: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    sums = np.zeros(chosen.shape[:2], np.float32)
+    for point, axis in np.ndindex(sums.shape):
+        for side in range(4):
+            edge = chosen[point, axis, side]
+            secondary = (potential[edge // 3] - potential[edges.ends[edge]]) / edges.lengths_mm[axis]
+            sums[point, axis] += weights[point, axis, side] * (
+                _primary_along(edges, primary, edge) + secondary
+            )
+    return sums
+
+
+@kernel
+def _stencils(
+    numbers: np.ndarray, conductances: np.ndarray, indices: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bilinear across each axis, among the edges that conduct."""
+    chosen, weights = np.zeros((len(indices), 3, 4), np.int32), np.zeros((len(indices), 3, 4), np.float32)
+    cell, corner = np.empty(3, np.int64), np.empty(3, np.int64)
+    for point in range(len(indices)):
+        inside = True
+        for axis in range(3):
+            cell[axis] = np.floor(indices[point, axis])
+            inside &= 0 <= cell[axis] < numbers.shape[axis] - 1
+        for axis in range(3 if inside else 0):
+            total = 1e-20
+            for side in range(4):
+                weight, corner[axis] = 1.0, cell[axis]
+                for across, up in (((axis + 1) % 3, side % 2), ((axis + 2) % 3, side // 2)):
+                    corner[across] = cell[across] + up
+                    weight *= 1.001 - abs(indices[point, across] - corner[across])
+                edge = 3 * numbers[corner[0], corner[1], corner[2]] + axis
+                if edge >= 0 and conductances[edge] > 0:
+                    chosen[point, axis, side], weights[point, axis, side] = edge, weight
+                    total += weight
+            for side in range(4):
+                weights[point, axis, side] /= total
+    return chosen, weights

@@ -1,0 +1,146 @@
+"""The field under one placement."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from headforge.assets.anatomy.labels import Tissue
+from headforge.errors import InputError
+from headforge.files import PathLike, write_atomically
+from headforge.formats.nifti import write_volume
+from headforge.formats.placements import as_placement, read_placement
+from headforge.geometry.volume import Volume
+from headforge.jobs.threads import map_threads
+from headforge.studies.tms.predict.landmarks import from_mni, site_mni_mm
+from headforge.studies.tms.predict.routes import Head
+from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
+from headforge.studies.tms.synth.solving import conductor_of, inductor_of
+
+_MOTOR_YAW_DEG = 45
+_MOST_DIDT = 1000
+_CHUNK_POINTS = 250_000
+
+
+def solve_field(
+    head: Head,
+    output: PathLike | None = None,
+    *,
+    placement: PathLike | np.ndarray | None = None,
+    marker: str | None = None,
+    at: str | None = None,
+    yaw_deg: float | None = None,
+    distance_mm: float | None = None,
+    coil: PathLike = DEFAULT_COIL,
+    didt_a_us: float = 1,
+    voxel_mm: float | None = None,
+) -> dict[str, Any]:
+    """Give `placement`, or a 10–20 site as `at`. `field` in the result is in V/m, on the input's grid.
+
+    It is a vector in the world's axes; or from `anares` or `rawres`, the strength within their window.
+    """
+    require_dose(didt_a_us)
+    stem = output and _stem(Path(output), head)
+    windings, spacing_mm = load_coil(coil), head.solver_spacing_mm(voxel_mm)
+    if (placement is None) == (at is None):
+        raise InputError("Give either --placement FILE or --at SITE.")
+    if at is not None:
+        matrix = place_at(head, at, yaw_deg, 4 if distance_mm is None else distance_mm)
+    elif yaw_deg is not None or distance_mm is not None:
+        raise InputError("--yaw and --distance go with --at. A placement has its own.")
+    elif isinstance(placement, str | Path):
+        matrix = read_placement(Path(placement), marker)
+    else:
+        matrix = as_placement(np.asarray(placement), "placement")
+    gap_mm = head.scalp.require_outside(windings, matrix)
+
+    labels = head.labels.nearest_on(head.image.affine, head.image.shape)
+    points_mm = labels.points_mm(inside := labels.values > 0)
+    if head.network:
+        values = head.windows(windings, matrix[None], gap_mm)[0].nearest(points_mm)
+    else:
+        solution = conductor_of(head.labels, spacing_mm).induce(inductor_of(windings), matrix[None])
+        parts = np.array_split(points_mm, len(points_mm) // _CHUNK_POINTS + 1)
+        values = np.concatenate(list(map_threads(solution.field_v_m, parts)))
+    field = np.zeros((*labels.shape, *values.shape[1:]), np.float32)
+    field[inside] = values = didt_a_us * values
+    strength = np.linalg.norm(values.reshape(len(values), -1), axis=1)
+    result = {
+        "matsimnibs": matrix.tolist(),
+        "distance_mm": gap_mm,
+        "didt_a_per_us": didt_a_us,
+        "voxel_mm": None if head.network else spacing_mm.tolist(),
+    } | _grey_peak(strength, labels.values[inside], points_mm)
+    if output:
+        result |= _write(Path(output), Path(str(stem)), head, labels.like(field), labels, result)
+    return result | {"field": labels.like(field)}
+
+
+def require_dose(didt_a_us: float) -> None:
+    if not 0 < abs(didt_a_us) <= _MOST_DIDT:
+        raise InputError(
+            f"--didt {didt_a_us:g}: it is in A/µs, where stimulators reach about 150. Not in A/s."
+        )
+
+
+def require_distance(distance_mm: float) -> None:
+    if not 0 <= distance_mm <= 50:
+        raise InputError(f"--distance {distance_mm:g}: choose from 0 to 50 mm.")
+
+
+def place_at(head: Head, site: str, yaw_deg: float | None, distance_mm: float) -> np.ndarray:
+    """By default the handle points backwards: straight on the midline, and 45° outwards beside it."""
+    require_distance(distance_mm)
+    if not np.isfinite(yaw_deg or 0):
+        raise InputError(f"--yaw {yaw_deg}: give an angle in degrees.")
+    site_mm = site_mni_mm(site)
+    point_mm = head.scalp.towards(from_mni(head, site_mm[None]) - head.scalp.centre_mm)
+    if not np.isfinite(point_mm).all():
+        raise InputError(f"{head.path} has no scalp at {site}: the image ends before it.")
+    usual_deg = -_MOTOR_YAW_DEG * np.sign(site_mm[0])
+    return head.scalp.placements(point_mm, usual_deg if yaw_deg is None else yaw_deg, distance_mm)[0]
+
+
+def _stem(output: Path, head: Head) -> Path:
+    if not re.search(r"\.nii(\.gz)?$", output.name):
+        raise InputError(f"-o {output}: name a NIfTI file, like field.nii.gz.")
+    stem = output.with_name(re.sub(r"\.nii(\.gz)?$", "", output.name))
+    if head.path.resolve() in (output.resolve(), Path(f"{stem}_labels.nii.gz").resolve()):
+        raise InputError(f"-o {output} would overwrite the head. Choose another name.")
+    return stem
+
+
+def _grey_peak(strength: np.ndarray, labels: np.ndarray, points_mm: np.ndarray) -> dict[str, Any]:
+    """The 99.9th percentile, as single voxels at a border overshoot; and the centre of what is above it."""
+    if not (grey := labels == Tissue.GREY).any():
+        return {"grey_peak_v_per_m": None, "grey_peak_mm": None}
+    peak = np.percentile(strength[grey], 99.9)
+    return {
+        "grey_peak_v_per_m": float(peak),
+        "grey_peak_mm": np.median(points_mm[grey & (strength >= peak)], 0).tolist(),
+    }
+
+
+def _write(
+    output: Path, stem: Path, head: Head, field: Volume, labels: Volume, result: dict[str, Any]
+) -> dict[str, str]:
+    from headforge.studies.tms.predict.pictures import field_png  # matplotlib is slow to import
+
+    files = {"output": str(output), "picture": f"{stem}.png"}
+    write_volume(
+        output, field.values, field.affine, "V/m, in world axes" if field.values.ndim > 3 else "V/m", 1
+    )
+    write_atomically(
+        Path(files["picture"]),
+        field_png(field, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"]),
+    )
+    if head.t1 and not head.network:
+        files["labels"] = f"{stem}_labels.nii.gz"
+        write_volume(
+            Path(files["labels"]),
+            head.labels.values,
+            head.labels.affine,
+            "model-labelled, by SimNIBS's numbers",
+        )
+    return files

@@ -1,0 +1,155 @@
+"""`tms optimize`: the best placement for a target, with its navigation files and report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from headforge.errors import InputError
+from headforge.files import PathLike, require_empty, write_atomically, write_json
+from headforge.formats.placements import write_brainsight, write_localite, write_matrices
+from headforge.formats.tables import write_table
+from headforge.progress import log
+from headforge.reports.page import Section, Table, write_page
+from headforge.studies.tms.limits import DEEPEST_MM, LIMITS
+from headforge.studies.tms.predict.field import require_distance, require_dose
+from headforge.studies.tms.predict.routes import Head
+from headforge.studies.tms.predict.search import (
+    Candidates,
+    Found,
+    lay_out,
+    search_by_network,
+    search_by_solver,
+)
+from headforge.studies.tms.predict.targets import Target, inward_normal, target_points_mm, triple
+from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
+from headforge.studies.tms.synth.solving import conductor_of
+
+MAX_POSITIONS = 100_000
+_POSITIONS, _NETWORK_POSITIONS = 2790, 60
+_EDGE_SHARE = 0.95
+_FILES = (
+    "placement.json",
+    "placement.txt",
+    "brainsight.txt",
+    "localite-ras.xml",
+    "localite-lps.xml",
+    "scalp.csv",
+    "scalp.png",
+    "report.html",
+)
+
+
+def optimize_placement(
+    head: Head,
+    target: Target,
+    output: PathLike | None = None,
+    *,
+    space: str = "world",
+    label: str | None = None,
+    radius_mm: float = 5,
+    objective: str = "magnitude",
+    direction: Target | None = None,
+    positions: int | None = None,
+    reach_mm: float = 40,
+    distance_mm: float = 4,
+    coil: PathLike = DEFAULT_COIL,
+    didt_a_us: float = 1,
+    voxel_mm: float = 2,
+) -> dict[str, Any]:
+    """`target` is a point, or a mask's or an atlas's file. The objective is a mean over its grey matter.
+
+    `direction` is in the world's axes, and by default the cortex's inward normal.
+    """
+    require_dose(didt_a_us)
+    require_distance(distance_mm)
+    if objective not in ("magnitude", "direction") or (direction is not None and objective != "direction"):
+        raise InputError("--objective is magnitude or direction, and --direction goes with the second.")
+    if head.network and objective == "direction":
+        raise InputError(
+            f"{head.network.model.folder} predicts no direction. Use labels, or a `segment` model."
+        )
+    positions = positions or (_NETWORK_POSITIONS if head.network else _POSITIONS)
+    if not (0 < positions <= MAX_POSITIONS and 0 < reach_mm <= 150 and didt_a_us > 0):
+        raise InputError(
+            f"--positions may be 1 to {MAX_POSITIONS:,}, --reach up to 150 mm, and --didt is positive."
+        )
+    if output:
+        require_empty(Path(output), but=_FILES if Path(output, _FILES[0]).exists() else ())
+    windings, spacing_mm = load_coil(coil), head.solver_spacing_mm(voxel_mm)
+    points_mm = target_points_mm(head, target, space=space, label=label, radius_mm=radius_mm)
+    along = None
+    if objective == "direction":
+        along = inward_normal(head, points_mm) if direction is None else triple(direction, "--direction")
+        if not along.any():
+            raise InputError("--direction 0,0,0 points nowhere.")
+        along = along / np.linalg.norm(along)
+
+    centre_mm = points_mm.mean(0)
+    candidates = lay_out(
+        head, windings, centre_mm, positions=positions, reach_mm=reach_mm, distance_mm=distance_mm
+    )
+    if head.network:
+        found = search_by_network(head, windings, candidates, points_mm)
+    else:
+        found = search_by_solver(
+            conductor_of(head.labels, spacing_mm), windings, candidates, points_mm, along
+        )
+    result = {
+        "matsimnibs": found.placement.tolist(),
+        "target_v_per_m": didt_a_us * found.target_v_m,
+        "objective": objective,
+        "direction": None if along is None else along.tolist(),
+        "didt_a_per_us": didt_a_us,
+        "target_mm": centre_mm.tolist(),
+        "target_depth_mm": candidates.depth_mm,
+        "yaw_deg": found.yaw_deg,
+        "placements_scored": int(candidates.clear.sum()),
+        "confirmed_by_solver": not head.network,
+        "warnings": _warnings(candidates, found),
+    }
+    for warning in result["warnings"]:  # type: ignore[attr-defined]
+        log.warning("%s", warning)
+    if output:
+        _write(Path(output), head, result, candidates, found)
+    return result
+
+
+def _warnings(candidates: Candidates, found: Found) -> list[str]:
+    warnings = {
+        f"The target is {candidates.depth_mm:.0f} mm deep, beyond the {DEEPEST_MM} mm that a coil reaches well. "
+        "The cortex above it gets a stronger field.": candidates.depth_mm > DEEPEST_MM,
+        "The best placement is at the edge of the search. Raise --reach.": (
+            found.position > _EDGE_SHARE * len(candidates.scalp_mm)
+        ),
+    }
+    return [text for text, applies in warnings.items() if applies]
+
+
+def _write(folder: Path, head: Head, result: dict[str, Any], candidates: Candidates, found: Found) -> None:
+    from headforge.studies.tms.predict.pictures import scalp_png  # matplotlib is slow to import
+
+    write_json(folder / "placement.json", result)
+    write_matrices(folder / "placement.txt", found.placement[None])
+    write_brainsight(folder / "brainsight.txt", {"headforge": found.placement})
+    for space in ("RAS", "LPS"):
+        write_localite(folder / f"localite-{space.lower()}.xml", {"headforge": found.placement}, space)
+    fits = candidates.clear.any(1)
+    scalp_mm, scores = candidates.scalp_mm[fits], result["didt_a_per_us"] * found.scores[fits]
+    columns = [*scalp_mm.T.tolist(), np.nanmax(scores, 1).tolist()]
+    write_table(folder / "scalp.csv", columns, headings=["x_mm", "y_mm", "z_mm", "estimate_v_per_m"])
+    by_yaw = result["didt_a_per_us"] * found.scores[found.position]
+    picture = scalp_png(scalp_mm, np.nanmax(scores, 1), found.placement, candidates.yaws_deg, by_yaw)
+    write_atomically(folder / "scalp.png", picture)
+    summary = [
+        f"The mean {result['objective']} in the target is {result['target_v_per_m']:.3g} V/m at "
+        f"{result['didt_a_per_us']:g} A/µs, by {'a network, unconfirmed' if head.network else 'a direct solve'}. "
+        f"The target is {candidates.depth_mm:.0f} mm deep, and {result['placements_scored']:,} placements were scored.",
+        *result["warnings"],
+        LIMITS,
+    ]
+    matrix = Table(
+        ["x", "y", "z", "centre (mm)"], [[f"{value:.4f}" for value in row] for row in found.placement]
+    )
+    sections = [Section("Result", summary, [picture]), Section("matsimnibs", tables=[matrix])]
+    write_page(folder / "report.html", f"Coil placement: {head.path.name}", sections)

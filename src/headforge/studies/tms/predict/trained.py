@@ -1,0 +1,66 @@
+"""A trained model, ready to run."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from headforge.assets.anatomy.labels import Tissue
+from headforge.assets.anatomy.outline import largest_part
+from headforge.errors import InputError
+from headforge.geometry.volume import Volume
+from headforge.learning.loop import load_weights
+from headforge.learning.onnx import export_network
+from headforge.learning.stored import StoredModel
+from headforge.studies.tms.fields import T1_LEVELS, t1_windows, window_grid
+from headforge.studies.tms.train.networks import SEGMENTER_STEP, build_network
+
+_BATCH = 8
+
+
+class Trained:
+    def __init__(self, model: StoredModel) -> None:
+        self.model, self.window = model, model.fitted["window"]
+        self.to_coil, self.shape = window_grid(self.window["window_mm"], self.window["distance_mm"])
+        self.network = build_network(model.kind, model.recipe["width"], self.shape)
+        load_weights(self.network, model.arrays())
+
+    @torch.inference_mode()
+    def segment(self, t1: Volume, outline: Volume) -> Volume:
+        """Labels 1 to 5, on the part of a normalised T1 that holds the head."""
+        t1 = t1.cropped(outline.nearest_on(t1.affine, t1.shape).values, margin=8)
+        padded = np.pad(t1.values, [(0, -side % SEGMENTER_STEP) for side in t1.shape])
+        logits = self.network(torch.from_numpy(padded)[None].float())[0]
+        labels = logits.numpy()[tuple(map(slice, t1.shape))].argmax(-1).astype(np.uint8)
+        head = largest_part(labels > 0) if labels.any() else labels > 0
+        # Air that the head encloses is as dark as bone, and insulates as well.
+        return t1.like(np.where(head, labels, ndimage.binary_fill_holes(head) * np.uint8(Tissue.BONE)))
+
+    @torch.inference_mode()
+    def strengths(self, t1: Volume, placements: np.ndarray) -> np.ndarray:
+        """The window under each placement, in V/m at 1 A/µs."""
+        windows = torch.from_numpy(
+            t1_windows(t1, placements, self.window["window_mm"], self.window["distance_mm"])
+        )
+        return torch.cat([self.network(part.float()) for part in windows.split(_BATCH)]).numpy()
+
+
+def export_model(model: StoredModel, folder: Path) -> None:
+    if model.kind in ("uniform", "mean"):
+        raise InputError(f"{model.folder} is a {model.kind} model, which has no network to export.")
+    trained, rng, whole = Trained(model), np.random.default_rng(0), model.kind == "segment"
+    shapes = [(2, 32, 48, 64), (1, 48, 32, 32)] if whole else [(2, *trained.shape), (3, *trained.shape)]
+    example, trial = (rng.uniform(0, 2 * T1_LEVELS, shape) for shape in shapes)
+    export_network(
+        model,
+        trained.network,
+        folder,
+        names=("t1", "logits" if whole else "strength_v_m"),
+        free_axes=["batch", "x", "y", "z"] if whole else ["batch"],
+        inputs=(example, trial),
+        meaning={
+            "t1": "headforge.studies.tms.t1.normalised, "
+            + (f"padded to multiples of {SEGMENTER_STEP}" if whole else "cut by tms.fields.t1_windows")
+        },
+    )

@@ -1,0 +1,96 @@
+"""The keys of a tms recipe. `synth/tms.yaml` holds their defaults and meanings."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from headforge.jobs.recipes import (
+    Layer,
+    Settings,
+    SplitShares,
+    merge,
+    path_from,
+    require_training_keys,
+    validate,
+)
+
+MAX_HEADS, MAX_PLACEMENTS = 100_000, 2000
+
+
+def _within(least: float, most: float) -> AfterValidator:
+    def check(ends: tuple[float, float]) -> tuple[float, float]:
+        if not least <= ends[0] <= ends[1] <= most:
+            raise ValueError(f"give a lower and an upper end, from {least} to {most}")
+        return ends
+
+    return AfterValidator(check)
+
+
+Range = tuple[float, float]
+Brightness = Annotated[Range, _within(0, 3)]
+
+
+class Anatomy(Settings):
+    size: Annotated[Range, _within(0.6, 1.3)]
+    stretch: Annotated[float, Field(ge=0, le=0.1)]
+    warp_mm: Annotated[float, Field(ge=0, le=5)]
+    tilt_deg: Annotated[float, Field(ge=0, le=15)]
+    gyrus_mm: Annotated[Range, _within(6, 40)]
+    sulcus_depth_mm: Annotated[Range, _within(0, 35)]
+    sulcus_width_mm: Annotated[Range, _within(0, 6)]
+    cortex_mm: Annotated[Range, _within(1, 6)]
+    csf_mm: Annotated[Range, _within(0, 8)]
+    skull_mm: Annotated[Range, _within(2, 12)]
+    scalp_mm: Annotated[Range, _within(2, 14)]
+
+
+class Contrast(Settings):
+    grey: Brightness
+    csf: Brightness
+    bone: Brightness
+    diploe: Brightness
+    dura: Brightness
+    skin: Brightness
+    fat: Brightness
+    muscle: Brightness
+
+
+class Imaging(Settings):
+    contrast: Contrast
+    bias: Annotated[Range, _within(0, 0.5)]
+    resolution_mm: Annotated[Range, _within(0.1, 6)]
+    noise: Annotated[Range, _within(0, 0.3)]
+
+
+class Split(SplitShares):
+    by: Literal["head"]
+
+
+class Recipe(Settings):
+    study: Literal["tms"]
+    seed: Annotated[int, Field(ge=0)]
+    heads: Annotated[int, Field(ge=3, le=MAX_HEADS)]
+    placements: Annotated[int, Field(ge=1, le=MAX_PLACEMENTS)]
+    coil: str
+    distance_mm: Annotated[float, Field(ge=0, le=30)]
+    solver_mm: Annotated[float, Field(ge=1, le=8)]
+    window_mm: Annotated[
+        Literal[1, 2, 4], BeforeValidator(lambda value: int(value) if str(value).isdecimal() else value)
+    ]
+    anatomy: Anatomy
+    t1: Imaging
+    split: Split
+    train: dict[str, Any]
+
+
+def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
+    """Lay each layer over those before it. Its paths start at its own folder."""
+    values: dict[str, Any] = {}
+    for folder, layer in layers:
+        values = merge(values, layer)
+        if isinstance(layer.get("coil"), str):
+            values["coil"] = path_from(folder, layer["coil"])
+    recipe = validate(Recipe, values, source)
+    require_training_keys(recipe.train, "tms", source)
+    return recipe

@@ -1,0 +1,20 @@
+"""The keys of a training recipe. `train/tms.yaml` holds their defaults and meanings."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, PositiveInt
+
+from headforge.learning.recipes import TrainingRecipe, training_resolver
+
+Kind = Literal["segment", "anares", "rawres", "uniform", "mean"]
+
+
+class Training(TrainingRecipe):
+    model: Kind
+    samples: PositiveInt
+    width: Annotated[int, Field(ge=2, le=128)]
+    loss: Literal["relative", "mse"]
+    baselines: dict[Kind, dict[str, Any] | None]
+
+
+resolve_training = training_resolver(Training, "tms", get_args(Kind), ("model", "width"))
