@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from conftest import TINY, TINY_BRAIN, as_options, cli, file_bytes, read_all
+from conftest import CHECKOUT, TINY, TINY_BRAIN, as_options, cli, file_bytes, read_all
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -168,6 +168,13 @@ def test_loader_workers_give_a_split_whole_and_in_order(dataset, start):
     for wrong in ({"split": "val"}, {"fields": ["image"]}):
         with pytest.raises(InputError, match="Choose"):
             headforge.open_dataset(dataset, **wrong)
+
+
+def test_the_manuals_training_loop_runs(dataset):
+    manual = (CHECKOUT / "docs/clusters.md").read_text()
+    code = manual.split("```python")[1].split("```")[0].replace("runs/pose/dataset", str(dataset))
+    exec(code, names := {})
+    assert names["loss"].isfinite()
 
 
 def test_processes_that_share_a_folder_make_one_processs_data(tmp_path):

@@ -42,7 +42,7 @@ class Inductor:
         self._padded = np.pad(self.table, ((0, 1), (0, 0), (0, 0), (0, 1)))
 
     def fill(self, to_coils: np.ndarray, points_mm: np.ndarray, fields: np.ndarray) -> None:
-        """`fields` is (point, 3, placement), in the axes that each of `to_coils` maps into its coil's frame."""
+        """`fields` is (point, 3, placement), in the axes that `to_coils` map from."""
         _interpolate(
             self._padded, to_coils.astype(np.float32), points_mm.astype(np.float32, copy=False), fields
         )
@@ -81,7 +81,7 @@ def _sum_elements(dipoles: np.ndarray, segments: np.ndarray, points: np.ndarray)
 
 
 @inlined
-def _index(place_mm: float, scale_mm: float, behind: int, ahead: int) -> float:
+def _index(place_mm: float, scale_mm: float, behind: int, ahead: int) -> Real:
     steps = place_mm / (np.float32(_STEP_MM) + abs(place_mm) * np.float32(_STEP_MM / scale_mm))
     return min(max(steps + np.float32(behind), np.float32(0)), np.float32(behind + ahead - 0.001))
 

@@ -60,7 +60,7 @@ def build_sensor(conductor: Conductor, points_mm: np.ndarray, probes: np.ndarray
         _gather(edges, sources, potential, nodes, conductor.nodes_mm, step_mm, shape, grid.reshape(-1, WIDTH))
         places_mm.append(step_mm * np.argwhere(used := grid.any((3, 4))))
         currents.append(grid[used].reshape(-1, WIDTH)[:, : len(probes)])
-    return Sensor(conductor.to_world, np.float32(np.concatenate(places_mm)), np.concatenate(currents))
+    return Sensor(conductor.to_world, np.concatenate(places_mm, dtype=np.float32), np.concatenate(currents))
 
 
 @kernel

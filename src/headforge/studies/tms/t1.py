@@ -45,7 +45,7 @@ def outline(t1: Volume) -> Volume:
 
 
 def require_scalp(t1: Volume, solid: Volume, source: str) -> None:
-    """Going in from the top of a whole head, bright scalp comes before dark skull. A bare brain has no such dip."""
+    """Going into a whole head, bright scalp comes before dark skull. A bare brain has no such dip."""
     if solid.values.sum() * solid.voxel_ml < 300:
         raise InputError(f"{source} shows no head. Give a whole-head T1, with its true voxel size.")
     depths = np.rint(ndimage.distance_transform_edt(np.pad(solid.values, 1))[1:-1, 1:-1, 1:-1])

@@ -73,7 +73,9 @@ def examine_head(
             error_sums=np.bincount(classes, errors.ravel(), CLASSES),
             voxels=np.bincount(classes, minlength=CLASSES),
             plausible=trained.model.kind != "segment" or is_plausible(head.labels),
-            placement_share=trial and trial.share(search(trial.candidates, trial.points_mm).placement),
+            placement_share=trial.share(search(trial.candidates, trial.points_mm).placement)
+            if trial
+            else None,
             example=own[0] * (truth[0] > 0),
         )
     return exams

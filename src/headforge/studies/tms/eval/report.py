@@ -60,9 +60,11 @@ def write_report(
         [head, *(_percent(one["mre_grey_by_head"][head]) for one in results.values())] for head in heads
     ]
     about = [
-        f"The mean relative error of the field's strength, in the windows of {len(heads)} heads of the `{split}` split. "
+        "The mean relative error of the field's strength, "
+        f"in the windows of {len(heads)} heads of the `{split}` split. "
         f"The truth is the solver on their labels, at {dataset.description.recipe['solver_mm']:g} mm.",
-        f"For `placement`, each route picks among {POSITIONS} positions within {REACH_MM} mm, at every yaw, on up to "
+        f"For `placement`, each route picks among {POSITIONS} positions within {REACH_MM} mm, "
+        "at every yaw, on up to "
         f"{PLACED_HEADS} heads. It is the true field of its pick, against the best one's.",
         *["This score is leaky: training saw these heads."]
         * bool(set(heads) & set(models[""].data["subjects"])),

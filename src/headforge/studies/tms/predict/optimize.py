@@ -95,7 +95,7 @@ def optimize_placement(
         found = search_by_solver(
             conductor_of(head.labels, spacing_mm), windings, candidates, points_mm, along
         )
-    result = {
+    result: dict[str, Any] = {
         "matsimnibs": found.placement.tolist(),
         "target_v_per_m": didt_a_us * found.target_v_m,
         "objective": objective,
@@ -108,7 +108,7 @@ def optimize_placement(
         "confirmed_by_solver": not head.network,
         "warnings": _warnings(candidates, found),
     }
-    for warning in result["warnings"]:  # type: ignore[attr-defined]
+    for warning in result["warnings"]:
         log.warning("%s", warning)
     if output:
         _write(Path(output), head, result, candidates, found)
@@ -117,7 +117,8 @@ def optimize_placement(
 
 def _warnings(candidates: Candidates, found: Found) -> list[str]:
     warnings = {
-        f"The target is {candidates.depth_mm:.0f} mm deep, beyond the {DEEPEST_MM} mm that a coil reaches well. "
+        f"The target is {candidates.depth_mm:.0f} mm deep, "
+        f"beyond the {DEEPEST_MM} mm that a coil reaches well. "
         "The cortex above it gets a stronger field.": candidates.depth_mm > DEEPEST_MM,
         "The best placement is at the edge of the search. Raise --reach.": (
             found.position > _EDGE_SHARE * len(candidates.scalp_mm)
@@ -143,8 +144,10 @@ def _write(folder: Path, head: Head, result: dict[str, Any], candidates: Candida
     write_atomically(folder / "scalp.png", picture)
     summary = [
         f"The mean {result['objective']} in the target is {result['target_v_per_m']:.3g} V/m at "
-        f"{result['didt_a_per_us']:g} A/µs, by {'a network, unconfirmed' if head.network else 'a direct solve'}. "
-        f"The target is {candidates.depth_mm:.0f} mm deep, and {result['placements_scored']:,} placements were scored.",
+        f"{result['didt_a_per_us']:g} A/µs, "
+        f"by {'a network, unconfirmed' if head.network else 'a direct solve'}. "
+        f"The target is {candidates.depth_mm:.0f} mm deep, "
+        f"and {result['placements_scored']:,} placements were scored.",
         *result["warnings"],
         LIMITS,
     ]

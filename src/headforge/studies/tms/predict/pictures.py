@@ -17,7 +17,7 @@ def field_png(field: Volume, labels: Volume, placement: np.ndarray, top: float |
     """Cuts in the coil's frame. Where the brain is labelled, only it is coloured."""
     strength = field.like(np.linalg.norm(field.values.reshape(*field.shape, -1), axis=-1))
     shown = strength.like(strength.values * is_brain(labels.values)) if top else strength
-    cuts = {
+    cuts: dict[str, tuple] = {
         "across the wings": (_ACROSS_MM[None], 0, _DOWN_MM[:, None]),
         "along the handle": (0, _ACROSS_MM[None], _DOWN_MM[:, None]),
         f"{_LEVEL_MM} mm under the coil": (-_ACROSS_MM[None], -_ACROSS_MM[:, None], _LEVEL_MM),

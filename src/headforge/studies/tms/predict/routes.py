@@ -53,7 +53,8 @@ class Head:
         window, folder = self.network.window, self.network.model.folder
         if coil.key != window["coil"] or abs(distance_mm - window["distance_mm"]) > _DISTANCE_SLACK_MM:
             raise InputError(
-                f"{folder} knows only the coil that it was trained with, {window['distance_mm']:g} mm off the scalp. "
+                f"{folder} knows only the coil that it was trained with, "
+                f"{window['distance_mm']:g} mm off the scalp. "
                 "A `segment` model takes any."
             )
         strengths = self.network.strengths(self.t1, placements)
@@ -74,7 +75,8 @@ def load_head(path: PathLike, model: PathLike | None = None) -> Head:
     head = from_t1(path, image, t1, solid, trained)
     if trained.model.kind == "segment" and not is_plausible(head.labels):
         raise InputError(
-            f"{path}: the model finds no plausible brain and skull in it. Give a whole-head, T1-weighted image, "
+            f"{path}: the model finds no plausible brain and skull in it. Give a whole-head, "
+            "T1-weighted image, "
             "or fine-tune the model on scans like it."
         )
     return head

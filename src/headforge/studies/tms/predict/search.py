@@ -50,7 +50,7 @@ def lay_out(
     if not np.isfinite(above_mm).all():
         raise InputError(f"{head.path} has no scalp to put the coil on.")
     axis = above_mm - scalp.centre_mm
-    points_mm = scalp.towards(fan(axis, reach_mm / np.linalg.norm(axis), positions))
+    points_mm = scalp.towards(fan(axis, reach_mm / float(np.linalg.norm(axis)), positions))
     points_mm = points_mm[np.isfinite(points_mm[:, 0])]
     half = 90 if inductor_of(coil).is_figure_of_eight else 180
     yaws_deg = np.arange(-half, half, YAW_STEP_DEG) + YAW_STEP_DEG

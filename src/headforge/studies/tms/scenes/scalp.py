@@ -30,7 +30,7 @@ class Scalp:
         self.centre_mm = np.array([*vault_mm[:, :2].mean(0), vault_mm[:, 2].min() + 5])
 
     def towards(self, directions: np.ndarray) -> np.ndarray:
-        """Where (ray, 3) rays from the centre leave the head for good. It is NaN where that is not through scalp."""
+        """Where (ray, 3) rays from the centre leave the head for good; NaN unless through scalp."""
         directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)
         filled = self._near.linear(self.centre_mm + directions[:, None] * _RAY_MM[:, None])
         rays, first = np.arange(len(directions)), (filled > 0.5).argmax(1)
@@ -51,7 +51,7 @@ class Scalp:
     def placements(
         self, points_mm: np.ndarray, yaws_deg: np.ndarray | float, distance_mm: float
     ) -> np.ndarray:
-        """Flat on the scalp. At a yaw of 0 the handle points backwards; more turns it clockwise, seen from outside."""
+        """Flat on the scalp. At a yaw of 0 the handle points back; more is clockwise, seen from outside."""
         probes_mm = points_mm[:, None, None] + 2 * np.array([1, -1])[:, None, None] * np.eye(3)
         inward = _unit(np.subtract(*np.moveaxis(self._wide.linear(probes_mm), 1, 0)))
         # On the brow and the back of the head, forward is taken to follow the midline.
@@ -102,7 +102,7 @@ class Scalp:
 
 
 def fan(axis: np.ndarray, reach_rad: float, count: int) -> np.ndarray:
-    """Directions spread evenly within an angle of `axis`, as a sunflower's seeds are. The first is the axis."""
+    """Directions spread evenly within an angle of `axis`, as a sunflower's seeds, from it outwards."""
     axis, index = axis / np.linalg.norm(axis), np.arange(count)[:, None]
     _, one, other = np.linalg.svd(axis[None])[2]
     along, around = 1 - (1 - np.cos(reach_rad)) * index / count, index * np.pi * (3 - 5**0.5)

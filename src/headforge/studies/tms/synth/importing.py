@@ -42,7 +42,8 @@ class Scanned:
         overlap = (seen & labelled)[upper].sum() / (seen | labelled)[upper].sum()
         if overlap < _LEAST_OVERLAP or not is_brain(materials.values).any():
             raise InputError(
-                f"{self.t1_path} and {self.labels_path} do not show one whole head in one place. Register them."
+                f"{self.t1_path} and {self.labels_path} do not show one whole head in one place. "
+                "Register them."
             )
         return t1.nearest_on(materials.affine, materials.shape)
 

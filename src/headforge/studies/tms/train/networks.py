@@ -28,8 +28,14 @@ def _centred(t1: torch.Tensor) -> torch.Tensor:
     return t1[:, None] / T1_LEVELS - 0.5
 
 
+def as_cells(volumes: torch.Tensor) -> torch.Tensor:
+    """(batch, x / 2, y / 2, z / 2, 8)."""
+    pairs = volumes.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).unflatten(1, (-1, 2))
+    return pairs.permute(0, 1, 3, 5, 2, 4, 6).flatten(4)
+
+
 class Segmenter(nn.Module):
-    """A U-Net on 2 mm cells, whose eight 1 mm voxels are its channels. It gives (batch, x, y, z, class) logits."""
+    """A U-Net on 2 mm cells, with their eight voxels as channels. It gives (batch, x, y, z, class) logits."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -44,21 +50,19 @@ class Segmenter(nn.Module):
         self.last = nn.Conv3d(width + 8, 8 * CLASSES, 1)
 
     def forward(self, t1: torch.Tensor) -> torch.Tensor:
-        batch, (x, y, z) = t1.shape[0], (side // 2 for side in t1.shape[1:])
-        cells = _centred(t1).reshape(batch, x, 2, y, 2, z, 2).permute(0, 1, 3, 5, 2, 4, 6)
-        cells = cells.reshape(batch, x, y, z, 8).permute(0, 4, 1, 2, 3)
+        logits = self.cell_logits(t1).unflatten(5, (2, 2, 2))
+        return logits.permute(0, 1, 5, 2, 6, 3, 7, 4).reshape(*t1.shape, CLASSES)
+
+    def cell_logits(self, t1: torch.Tensor) -> torch.Tensor:
+        """(batch, x, y, z, class, voxel)."""
+        cells = as_cells(t1 / T1_LEVELS - 0.5).permute(0, 4, 1, 2, 3)
         levels = [self.first(cells)]
         for down in self.downs:
             levels.append(down(levels[-1]))
         hidden = levels.pop()
-        for lift, up in zip(self.lifts[::-1], self.ups[::-1], strict=True):  # type: ignore[call-overload]
+        for lift, up in zip(self.lifts[::-1], self.ups[::-1], strict=True):
             hidden = up(levels.pop() + functional.interpolate(lift(hidden), scale_factor=2))
-        logits = (
-            self.last(torch.cat([hidden, cells], 1))
-            .permute(0, 2, 3, 4, 1)
-            .reshape(batch, x, y, z, 2, 2, 2, CLASSES)
-        )
-        return logits.permute(0, 1, 4, 2, 5, 3, 6, 7).reshape(*t1.shape, CLASSES)
+        return self.last(torch.cat([hidden, cells], 1)).permute(0, 2, 3, 4, 1).unflatten(4, (CLASSES, 8))
 
 
 class _Gate(nn.Module):
@@ -115,7 +119,7 @@ class MeanField(nn.Module):
 
 
 class FieldNet(MeanField):
-    """`anares` finds the tissues first, and `rawres` does not. Each gives a factor on the typical strength."""
+    """`anares` finds the tissues first, and `rawres` does not. Both scale the typical strength."""
 
     def __init__(self, shape: Sequence[int], width: int, *, anatomical: bool) -> None:
         super().__init__(shape)

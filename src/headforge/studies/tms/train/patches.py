@@ -8,8 +8,8 @@ from headforge.assets.anatomy.labels import Tissue
 from headforge.datasets.dataset import Dataset
 from headforge.progress import progress
 from headforge.studies.tms.fields import T1_LEVELS, heads_in, whole_head
-from headforge.studies.tms.tissues import CLASS_OF, CLASSES
-from headforge.studies.tms.train.networks import Segmenter
+from headforge.studies.tms.tissues import CLASS_OF
+from headforge.studies.tms.train.networks import Segmenter, as_cells
 
 PATCH_MM = 64
 _NEAR_SKULL_SHARE = 0.75  # the field that matters is just under it
@@ -48,4 +48,5 @@ def patch_loss(network: Segmenter, t1: torch.Tensor, classes: torch.Tensor) -> t
         t1 = vary_contrast(t1)
         if torch.rand(()) < 0.5:
             t1, classes = t1.flip(1), classes.flip(1)
-    return functional.cross_entropy(network(t1).float().view(-1, CLASSES), classes.flatten().long())
+    logits = network.cell_logits(t1).float().flatten(0, 3)
+    return functional.cross_entropy(logits, as_cells(classes).flatten(0, 3).long())

@@ -11,7 +11,16 @@ from torch.nn import functional
 from headforge.assets.anatomy.labels import Tissue
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
-from headforge.learning.loop import CHECKPOINT_FILE, History, choose_device, fit, load_weights, weights_of
+from headforge.learning.loop import (
+    CHECKPOINT_FILE,
+    History,
+    Loss,
+    Samples,
+    choose_device,
+    fit,
+    load_weights,
+    weights_of,
+)
 from headforge.learning.stored import StoredModel
 from headforge.learning.trainer import Outcome, train_with_baselines
 from headforge.studies.tms.fields import window_grid, window_settings
@@ -23,7 +32,7 @@ from headforge.studies.tms.train.recipe import Training
 _VALIDATION_PART, _BATCH = 25, 8
 _GREY_WEIGHT, _WEAKEST_V_M = 4, 0.02
 _TUNING = 0.2  # of the learning rate, when fine-tuning
-Fit = Callable[..., History]  # from a stage's name, a network, its loss, and the two sets of samples
+Fit = Callable[..., History]  # from a stage's name, its loss, and the two sets of samples
 
 
 def train_model(
@@ -48,14 +57,14 @@ def _fit_one(
         load_weights(network, parent.arrays())
         recipe = recipe.model_copy(update={"learning_rate": _TUNING * recipe.learning_rate})
 
-    def fit_stage(stage: str, part: torch.nn.Module, *rest: object) -> History:
+    def fit_stage(stage: str, loss: Loss, training: Samples, validation: Samples) -> History:
         checkpoint = folder / f"{stage}-{CHECKPOINT_FILE}"
-        return fit(part, *rest, recipe, checkpoint=checkpoint, device=device)  # type: ignore[arg-type, call-arg]
+        return fit(network, loss, training, validation, recipe, checkpoint=checkpoint, device=device)
 
     history: History = []
     if isinstance(network, Segmenter):
         patches = (cut_patches(dataset, split, count, recipe.seed) for split, count in counts.items())
-        history = fit_stage("patches", network, patch_loss, *patches)
+        history = fit_stage("patches", patch_loss, *patches)
     elif recipe.model != "uniform":
         assert isinstance(network, MeanField)
         training, validation = (
@@ -97,9 +106,10 @@ def _fit_field_net(
     history: History = []
     if network.tissue_net:
         network.field_net.requires_grad_(False)
-        epochs = fit_stage("tissues", network, _tissue_loss, *(split[:2] for split in splits))
+        epochs = fit_stage("tissues", _tissue_loss, *(split[:2] for split in splits))
         history += [epoch | {"task": 1} for epoch in epochs]
-        network.requires_grad_(True).tissue_net.requires_grad_(False)  # type: ignore[union-attr]
+        network.field_net.requires_grad_(True)
+        network.tissue_net.requires_grad_(False)
         for split in splits:
             with torch.no_grad():
                 parts = (
@@ -107,7 +117,7 @@ def _fit_field_net(
                     for part in torch.from_numpy(split[0]).split(_BATCH)
                 )
                 split.append(torch.cat([(255 * part).round().byte() for part in parts]).numpy())
-    epochs = fit_stage("fields", network, partial(_field_loss, kind, flips), *splits)
+    epochs = fit_stage("fields", partial(_field_loss, kind, flips), *splits)
     return history + [epoch | {"task": 2} for epoch in epochs]
 
 
