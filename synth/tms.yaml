@@ -10,17 +10,17 @@ solver_mm: 2 # the solver's voxels; the heads' are 1 mm
 window_mm: 2 # the window's voxels: 1, 2 or 4
 
 anatomy: # each head draws from these ranges
-  size: [0.9, 1.07]
+  size: [0.87, 1.02]
   stretch: 0.04 # the standard deviation of each axis's
   warp_mm: 2 # and of a smooth deformation
   tilt_deg: 7 # and of each angle, as it lies in the scanner
-  gyrus_mm: [11, 17] # from one sulcus to the next
-  sulcus_depth_mm: [14, 24]
+  gyrus_mm: [11, 20] # from one sulcus to the next
+  sulcus_depth_mm: [16, 28]
   sulcus_width_mm: [0.4, 2.4]
-  cortex_mm: [2.2, 3.8]
-  csf_mm: [1, 4.5] # these three also vary over each head
-  skull_mm: [4.5, 8.5]
-  scalp_mm: [4, 9]
+  cortex_mm: [2.2, 4.2]
+  csf_mm: [0.5, 3.5] # these three also vary over each head
+  skull_mm: [4.5, 8]
+  scalp_mm: [3.5, 8]
 
 t1: # changing these solves nothing, with --reuse
   contrast: # brightness, where white matter's is 1

@@ -98,7 +98,9 @@ def test_a_field_does_not_depend_on_its_batch_or_on_how_the_voxels_are_stored(co
 def test_oblong_voxels_give_the_closed_form_too():
     fine = sphere_labels({5: 95}, 2)
     labels = fine.nearest_on(grid_affine([2, 3, 4.5], [-95, -96, -97]), (96, 65, 44))
-    points_mm = np.random.default_rng(0).uniform([-25, -25, 50], [25, 25, 75], (50, 3))
+    points_mm = transform_points(
+        labels.affine, np.random.default_rng(0).integers([35, 24, 33], [60, 40, 38], (50, 3))
+    )
     solution = conductor_of(labels, labels.spacing_mm).induce(inductor_of(COIL), OVERHEAD[None])
     assert (
         miss(solution.field_v_m(points_mm), closed_form_v_m(as_dipoles(WINDINGS), OVERHEAD, points_mm)) < 0.02

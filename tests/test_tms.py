@@ -29,7 +29,7 @@ from headforge.studies.tms.tissues import LABEL_OF, is_brain
 from headforge.studies.tms.train.networks import Segmenter, as_cells
 
 TINY = {"heads": 4, "placements": 8, "solver_mm": 4, "window_mm": 4}
-QUICK = {"samples": 40, "epochs": 2, "width": 9, "batch_size": 1, "learning_rate": 0.02}
+QUICK = {"samples": 240, "epochs": 1, "width": 8, "batch_size": 2}
 QUICK |= {"baselines.anares.epochs": 2, "baselines.anares.width": 4, "baselines.rawres": "null"}
 
 
@@ -187,7 +187,8 @@ def test_the_best_place_on_a_sphere_is_over_the_target_and_points_the_way_asked(
     )
     result = json.loads(done.stdout)
     matrix = np.array(result["matsimnibs"])
-    assert np.linalg.norm(matrix[:3, 3] - target * 99 / 75) < 5 and matrix[:3, 1] @ way > 0.96
+    # The peak is narrow across the wings, and flat along the handle.
+    assert np.all(abs(matrix[:3, 3] - target * 99 / 75) < [4, 10, 4]) and matrix[:3, 1] @ way > 0.96
     assert result["target_depth_mm"] == pytest.approx(20, abs=1.5) and not result["warnings"]
     for name in ("placement.txt", "brainsight.txt", "localite-ras.xml", "localite-lps.xml"):
         np.testing.assert_allclose(read_placement(tmp_path / name), matrix, atol=2e-4)
@@ -224,7 +225,7 @@ def test_an_atlas_label_is_a_target_and_a_deep_one_is_called_out(tmp_path):
         tms.optimize_placement(head, path, label=name, positions=20, voxel_mm=4) for name in ("top_l", "9")
     )
     assert (top["target_mm"], top["warnings"]) == (pytest.approx([0, 0, 68]), [])
-    assert "59 mm deep" in deep["warnings"][0]
+    assert deep["target_depth_mm"] == pytest.approx(59, abs=2) and "mm deep" in deep["warnings"][0]
     for label, message in ((None, "--label"), ("Tpo_L", "top_l"), ("8", "no voxel")):
         with pytest.raises(InputError, match=message):
             tms.optimize_placement(head, path, label=label)

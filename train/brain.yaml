@@ -3,7 +3,7 @@ model: modal # or tnn, cnn, zero
 seed: 0
 epochs: 30
 batch_size: 16 # modal: impacts; tnn and cnn: frames
-optimiser: soap # or adam
+optimiser: soap # or adam, muon
 learning_rate: 0.015
 weight_decay: 0
 schedule: cosine # or constant

@@ -3,7 +3,7 @@ model: guided # or maps, resnet50, mobilenet, squeezenet, shufflenet, draft, con
 seed: 0
 epochs: 25
 batch_size: 32
-optimiser: soap # or adam
+optimiser: soap # or adam, muon
 learning_rate: 0.004
 weight_decay: 0.05
 schedule: cosine # or constant

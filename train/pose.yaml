@@ -4,7 +4,7 @@ seed: 0
 pairs: 1600 # training uses at most about this many pairs of frames, so its memory stays flat
 epochs: 10
 batch_size: 8
-optimiser: adam # or soap
+optimiser: adam # or soap, muon
 learning_rate: 0.004
 weight_decay: 0.0001
 schedule: cosine # or constant

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -15,6 +16,8 @@ from headforge.progress import progress
 
 Call = Callable[[], object]  # it leaves its result in files, and is safe to repeat
 _TRIES = 3
+# loky replaces a worker whose memory has grown. Nothing is lost by that.
+warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
 
 
 class Workers:

@@ -17,6 +17,7 @@ from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
 from headforge.jobs.recipes import Settings
 from headforge.learning import ranks
+from headforge.learning.muon import Muon
 from headforge.learning.soap import Soap
 from headforge.progress import progress, timed
 
@@ -33,7 +34,7 @@ class LoopSettings(Settings):
     seed: Annotated[int, Field(ge=0)]
     epochs: PositiveInt
     batch_size: PositiveInt
-    optimiser: Literal["adam", "soap"]
+    optimiser: Literal["adam", "soap", "muon"]
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat
     schedule: Literal["cosine", "constant", "exponential"]
@@ -68,7 +69,9 @@ def fit(
     processes share each batch, so that a recipe means the same on any number of them.
     """
     network.to(device)
-    build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap}[settings.optimiser]
+    build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap, "muon": Muon}[
+        settings.optimiser
+    ]
     optimiser = build(network.parameters(), weight_decay=settings.weight_decay)
     history, best = _restore(checkpoint, network, optimiser)
     ranks.take_from_first(network.state_dict().values())

@@ -3,6 +3,7 @@
 φ stands at the corners of voxels, and E along their edges. Lengths are in mm, so φ is in mV.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from headforge.compiled import inlined, kernel
 from headforge.geometry.volume import Volume, grid_affine
 from headforge.kernels.columns import place, take, zero_columns
 from headforge.kernels.lanes import WIDTH, Real
+from headforge.kernels.vectors import row, subtract
 from headforge.measures.frames import rigid_matrix, transform_points
 from headforge.physics.potential.induction import Inductor
 from headforge.physics.potential.multigrid import TOLERANCE, Network
@@ -62,7 +64,7 @@ class Conductor:
         return Solution(self, primary.reshape(3 * count, -1), potential.reshape(count, -1))
 
     def stencils(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(point, axis, 4): the edges around each point, and their weights in its field."""
+        """(point, axis, 8): the edges around each point, and their weights in its field."""
         own_mm = transform_points(np.linalg.inv(self.to_world), points_mm)
         return _stencils(self._numbers, self.edges.conductances, own_mm / self.spacing_mm)
 
@@ -135,7 +137,9 @@ def _sum_edge_fields(
 ) -> np.ndarray:
     sums = np.zeros(chosen.shape[:2], np.float32)
     for point, axis in np.ndindex(sums.shape):
-        for side in range(4):
+        for side in range(8):
+            if weights[point, axis, side] == 0:
+                break
             edge = chosen[point, axis, side]
             secondary = (potential[edge // 3] - potential[edges.ends[edge]]) / edges.lengths_mm[axis]
             sums[point, axis] += weights[point, axis, side] * (
@@ -148,25 +152,21 @@ def _sum_edge_fields(
 def _stencils(
     numbers: np.ndarray, conductances: np.ndarray, indices: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bilinear across each axis, among the edges that conduct."""
-    chosen, weights = np.zeros((len(indices), 3, 4), np.int32), np.zeros((len(indices), 3, 4), np.float32)
-    cell, corner = np.empty(3, np.int64), np.empty(3, np.int64)
-    for point in range(len(indices)):
-        inside = True
-        for axis in range(3):
-            cell[axis] = np.floor(indices[point, axis])
-            inside &= 0 <= cell[axis] < numbers.shape[axis] - 1
-        for axis in range(3 if inside else 0):
-            total = 1e-20
-            for side in range(4):
-                weight, corner[axis] = 1.0, cell[axis]
-                for across, up in (((axis + 1) % 3, side % 2), ((axis + 2) % 3, side // 2)):
-                    corner[across] = cell[across] + up
-                    weight *= 1.001 - abs(indices[point, across] - corner[across])
-                edge = 3 * numbers[corner[0], corner[1], corner[2]] + axis
-                if edge >= 0 and conductances[edge] > 0:
-                    chosen[point, axis, side], weights[point, axis, side] = edge, weight
-                    total += weight
-            for side in range(4):
-                weights[point, axis, side] /= total
+    """Trilinear between the middles of the edges that conduct."""
+    chosen, weights = np.zeros((len(indices), 3, 8), np.int32), np.zeros((len(indices), 3, 8), np.float32)
+    for point, axis in np.ndindex(chosen.shape[:2]):
+        x, y, z = subtract(row(indices, point), (0.5 * (axis == 0), 0.5 * (axis == 1), 0.5 * (axis == 2)))
+        first_i, first_j, first_k, count, total = math.floor(x), math.floor(y), math.floor(z), 0, 0.0
+        for i in range(max(first_i, 0), min(first_i + 2, numbers.shape[0])):
+            for j in range(max(first_j, 0), min(first_j + 2, numbers.shape[1])):
+                for k in range(max(first_k, 0), min(first_k + 2, numbers.shape[2])):
+                    edge, weight = (
+                        3 * numbers[i, j, k] + axis,
+                        (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)),
+                    )
+                    if weight > 1e-4 and edge >= 0 and conductances[edge] > 0:
+                        chosen[point, axis, count], weights[point, axis, count] = edge, weight
+                        count, total = count + 1, total + weight
+        for side in range(count):
+            weights[point, axis, side] /= total
     return chosen, weights

@@ -41,12 +41,14 @@ def window_points_mm(placement: np.ndarray, voxel_mm: float, distance_mm: float)
 
 
 def t1_windows(t1: Volume, placements: np.ndarray, voxel_mm: float, distance_mm: float) -> np.ndarray:
-    """Of a T1 in stored grey levels."""
-    (affine, shape), t1 = (
-        window_grid(voxel_mm, distance_mm),
-        t1.like(t1.values.astype(np.float32, copy=False)),
-    )
+    """Of a T1 that `for_windows` has prepared."""
+    affine, shape = window_grid(voxel_mm, distance_mm)
     return np.array([t1.linear_on(one @ affine, shape).values.round() for one in placements], np.uint8)
+
+
+def for_windows(t1: Volume, voxel_mm: float) -> Volume:
+    """Blurred as far as a window's voxel would, so that a thin sulcus does not slip between samples."""
+    return t1.smoothed(0.3 * (voxel_mm**2 - 1) ** 0.5)
 
 
 def whole_head(dataset: Dataset, head: int) -> tuple[Volume, Volume]:

@@ -16,7 +16,7 @@ from headforge.studies.tms.predict.routes import Head, from_t1, is_plausible
 from headforge.studies.tms.predict.search import lay_out, objective_v_m, search_by_network, search_by_solver
 from headforge.studies.tms.predict.targets import target_points_mm
 from headforge.studies.tms.predict.trained import Trained
-from headforge.studies.tms.synth.solving import conductor_of, fields_v_m
+from headforge.studies.tms.synth.solving import fields_v_m
 from headforge.studies.tms.t1 import outline
 from headforge.studies.tms.tissues import CLASS_OF, CLASSES, LABEL_OF, NAMES
 
@@ -60,7 +60,7 @@ def examine_head(
             )
             search = partial(search_by_network, head, coil)
         elif head.labels.values.any():
-            conductor = conductor_of(head.labels, recipe["solver_mm"])
+            conductor = head.conductor(recipe["solver_mm"])
             own = np.array(
                 [np.linalg.norm(one, axis=-1) for one in fields_v_m(conductor, coil, placements, points_of)]
             )
@@ -93,7 +93,7 @@ class _Trial:
         self.candidates = lay_out(
             head, coil, target_mm, positions=POSITIONS, reach_mm=REACH_MM, distance_mm=recipe["distance_mm"]
         )
-        self._coil, self._conductor = coil, conductor_of(head.labels, recipe["solver_mm"])
+        self._coil, self._conductor = coil, head.conductor(recipe["solver_mm"])
         self._best_v_m = search_by_solver(self._conductor, coil, self.candidates, self.points_mm).target_v_m
 
     def share(self, placement: np.ndarray) -> float:

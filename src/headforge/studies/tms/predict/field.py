@@ -16,7 +16,7 @@ from headforge.jobs.threads import map_threads
 from headforge.studies.tms.predict.landmarks import from_mni, site_mni_mm
 from headforge.studies.tms.predict.routes import Head
 from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
-from headforge.studies.tms.synth.solving import conductor_of, inductor_of
+from headforge.studies.tms.synth.solving import inductor_of
 
 _MOTOR_YAW_DEG = 45
 _MOST_DIDT = 1000
@@ -60,7 +60,7 @@ def solve_field(
     if head.network:
         values = head.windows(windings, matrix[None], gap_mm)[0].nearest(points_mm)
     else:
-        solution = conductor_of(head.labels, spacing_mm).induce(inductor_of(windings), matrix[None])
+        solution = head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None])
         parts = np.array_split(points_mm, len(points_mm) // _CHUNK_POINTS + 1)
         values = np.concatenate(list(map_threads(solution.field_v_m, parts)))
     field = np.zeros((*labels.shape, *values.shape[1:]), np.float32)

@@ -23,7 +23,6 @@ from headforge.studies.tms.predict.search import (
 )
 from headforge.studies.tms.predict.targets import Target, inward_normal, target_points_mm, triple
 from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
-from headforge.studies.tms.synth.solving import conductor_of
 
 MAX_POSITIONS = 100_000
 _POSITIONS, _NETWORK_POSITIONS = 2790, 60
@@ -92,9 +91,7 @@ def optimize_placement(
     if head.network:
         found = search_by_network(head, windings, candidates, points_mm)
     else:
-        found = search_by_solver(
-            conductor_of(head.labels, spacing_mm), windings, candidates, points_mm, along
-        )
+        found = search_by_solver(head.conductor(spacing_mm), windings, candidates, points_mm, along)
     result: dict[str, Any] = {
         "matsimnibs": found.placement.tolist(),
         "target_v_per_m": didt_a_us * found.target_v_m,

@@ -1,7 +1,7 @@
 """A head, with the route from it to a field: labels and the solver, or a T1 and a network."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,11 @@ from headforge.files import PathLike
 from headforge.geometry.coil import Coil
 from headforge.geometry.volume import Volume
 from headforge.learning.stored import read_model
+from headforge.physics.potential.conductor import Conductor
+from headforge.studies.tms.fields import for_windows
 from headforge.studies.tms.scenes.scalp import Scalp
 from headforge.studies.tms.synth.own import read_labels, read_t1
+from headforge.studies.tms.synth.solving import conductor_of
 from headforge.studies.tms.t1 import normalised, outline, require_scalp
 from headforge.studies.tms.tissues import is_brain
 
@@ -32,11 +35,22 @@ class Head:
     labels: Volume  # with a network's route, only an outline
     image: Volume  # as it was given: results come on its grid
     t1: Volume | None = None  # normalised
+    conductivity_s_m: Volume | None = None  # if not the labels' own
     network: "Trained | None" = None  # if it stands in for the solver
 
     @cached_property
     def scalp(self) -> Scalp:
         return Scalp(self.labels)
+
+    @cached_property
+    def _blurred_t1(self) -> Volume:
+        assert self.network and self.t1
+        return for_windows(self.t1, self.network.window["window_mm"])
+
+    def conductor(self, spacing_mm: float | np.ndarray) -> Conductor:
+        if self.conductivity_s_m:
+            return Conductor(self.conductivity_s_m, spacing_mm)
+        return conductor_of(self.labels, spacing_mm)
 
     def solver_spacing_mm(self, voxel_mm: float | None) -> np.ndarray:
         """By default the image's own, down to 1 mm."""
@@ -49,7 +63,7 @@ class Head:
 
     def windows(self, coil: Coil, placements: np.ndarray, distance_mm: float) -> list[Volume]:
         """The network's field strengths. It knows one coil, at one distance."""
-        assert self.network and self.t1
+        assert self.network
         window, folder = self.network.window, self.network.model.folder
         if coil.key != window["coil"] or abs(distance_mm - window["distance_mm"]) > _DISTANCE_SLACK_MM:
             raise InputError(
@@ -57,7 +71,7 @@ class Head:
                 f"{window['distance_mm']:g} mm off the scalp. "
                 "A `segment` model takes any."
             )
-        strengths = self.network.strengths(self.t1, placements)
+        strengths = self.network.strengths(self._blurred_t1, placements)
         return list(map(Volume, strengths, placements @ self.network.to_coil))
 
 
@@ -83,17 +97,12 @@ def load_head(path: PathLike, model: PathLike | None = None) -> Head:
 
 
 def from_t1(path: Path, image: Volume, t1: Volume, solid: Volume, trained: "Trained") -> Head:
-    kind = trained.model.kind
-    labels = (
-        trained.segment(t1, solid) if kind == "segment" else solid.like(solid.values * np.uint8(Tissue.SCALP))
-    )
-    return Head(
-        path=path,
-        labels=labels,
-        image=image,
-        t1=t1,
-        network=None if kind in ("segment", "uniform") else trained,
-    )
+    head = partial(Head, path=path, image=image, t1=t1)
+    if trained.model.kind == "segment":
+        labels, conductivity_s_m = trained.segment(t1, solid)
+        return head(labels=labels, conductivity_s_m=conductivity_s_m)
+    labels = solid.like(solid.values * np.uint8(Tissue.SCALP))
+    return head(labels=labels, network=None if trained.model.kind == "uniform" else trained)
 
 
 def is_plausible(labels: Volume) -> bool:

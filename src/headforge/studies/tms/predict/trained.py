@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.special import softmax
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.assets.anatomy.outline import largest_part
@@ -14,6 +15,7 @@ from headforge.learning.loop import load_weights
 from headforge.learning.onnx import export_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.tms.fields import T1_LEVELS, t1_windows, window_grid
+from headforge.studies.tms.tissues import CLASSES, CONDUCTIVITY_S_M
 from headforge.studies.tms.train.networks import SEGMENTER_STEP, build_network
 
 _BATCH = 8
@@ -27,15 +29,21 @@ class Trained:
         load_weights(self.network, model.arrays())
 
     @torch.inference_mode()
-    def segment(self, t1: Volume, outline: Volume) -> Volume:
-        """Labels 1 to 5, on the part of a normalised T1 that holds the head."""
+    def segment(self, t1: Volume, outline: Volume) -> tuple[Volume, Volume]:
+        """On the part of a normalised T1 that holds the head: labels 1 to 5, and the expected conductivity.
+
+        That gives a better field than the labels do, where a thin sulcus is in doubt.
+        """
         t1 = t1.cropped(outline.nearest_on(t1.affine, t1.shape).values, margin=8)
         padded = np.pad(t1.values, [(0, -side % SEGMENTER_STEP) for side in t1.shape])
-        logits = self.network(torch.from_numpy(padded)[None].float())[0]
-        labels = logits.numpy()[tuple(map(slice, t1.shape))].argmax(-1).astype(np.uint8)
+        logits = self.network(torch.from_numpy(padded)[None].float())[0].numpy()[tuple(map(slice, t1.shape))]
+        labels = logits.argmax(-1).astype(np.uint8)
         head = largest_part(labels > 0) if labels.any() else labels > 0
         # Air that the head encloses is as dark as bone, and insulates as well.
-        return t1.like(np.where(head, labels, ndimage.binary_fill_holes(head) * np.uint8(Tissue.BONE)))
+        labels = np.where(head, labels, ndimage.binary_fill_holes(head) * np.uint8(Tissue.BONE))
+        conductivity = CONDUCTIVITY_S_M[labels]
+        conductivity[head] = softmax(logits[head][:, 1:], 1) @ CONDUCTIVITY_S_M[1:CLASSES]
+        return t1.like(labels), t1.like(conductivity)
 
     @torch.inference_mode()
     def strengths(self, t1: Volume, placements: np.ndarray) -> np.ndarray:
@@ -61,6 +69,10 @@ def export_model(model: StoredModel, folder: Path) -> None:
         inputs=(example, trial),
         meaning={
             "t1": "headforge.studies.tms.t1.normalised, "
-            + (f"padded to multiples of {SEGMENTER_STEP}" if whole else "cut by tms.fields.t1_windows")
+            + (
+                f"padded to multiples of {SEGMENTER_STEP}"
+                if whole
+                else "through tms.fields.for_windows and t1_windows"
+            )
         },
     )

@@ -61,7 +61,7 @@ def _layers(anatomy: Anatomy, places_mm: np.ndarray, rng: np.random.Generator) -
     _, forward_mm, up_mm = places_mm.T
     # How far below the vault, whose rim runs from the brow to the inion.
     low = np.clip((0.3 * forward_mm - up_mm + 5) / 30, 0, 1)
-    csf_mm = rng.uniform(*anatomy.csf_mm) * np.exp(0.25 * broad[0] + up_mm / 200)
+    csf_mm = rng.uniform(*anatomy.csf_mm) * np.exp(0.25 * broad[0] + up_mm / 300)
     skull_mm = rng.uniform(*anatomy.skull_mm) * np.exp(0.2 * broad[1]) * (1 - 0.25 * low)
     scalp_mm = rng.uniform(*anatomy.scalp_mm) * np.exp(0.15 * broad[2])
     in_bone_mm = hull_mm - csf_mm
@@ -87,8 +87,8 @@ def _brain(anatomy: Anatomy, places_mm: np.ndarray, rng: np.random.Generator) ->
     """Sulci follow the zeros of a random field over the brain's surface, and run inwards from there."""
     fields = template().inner.linear(places_mm)
     (depth_mm, csf, nuclei, hindbrain), normal = fields[:, :4].T, fields[:, 4:]
-    crooked = smooth_noise(rng, 16, 3).linear(places_mm)
-    foot_mm = places_mm + depth_mm[:, None] * normal + 1.1 * crooked
+    crooked = smooth_noise(rng, 20, 3).linear(places_mm)
+    foot_mm = places_mm + depth_mm[:, None] * normal + (1 + 0.08 * depth_mm[:, None].clip(max=25)) * crooked
     folds = labyrinth(rng, rng.uniform(*anatomy.gyrus_mm)).linear(foot_mm)
     slope2 = (
         np.einsum("ij,ij->i", folds[:, 1:], folds[:, 1:]) - np.einsum("ij,ij->i", folds[:, 1:], normal) ** 2
@@ -100,8 +100,8 @@ def _brain(anatomy: Anatomy, places_mm: np.ndarray, rng: np.random.Generator) ->
     )
     half_width_mm = rng.uniform(*anatomy.sulcus_width_mm) / 2 * np.exp(0.4 * wide)
     from_sulcus_mm = np.hypot(aside_mm, (depth_mm - bottom_mm).clip(0)) - half_width_mm
-    crown_mm = rng.uniform(1, 2)  # rounds each gyrus
-    in_brain_mm = -crown_mm * np.logaddexp(-(depth_mm + 0.5) / crown_mm, -from_sulcus_mm / crown_mm)
+    crown_mm = rng.uniform(0.7, 1.5)  # rounds each gyrus
+    in_brain_mm = -crown_mm * np.logaddexp(-(depth_mm + 1) / crown_mm, -from_sulcus_mm / crown_mm)
     rules = {
         Tissue.CSF: (in_brain_mm < 0) | (csf > rng.uniform(0.25, 0.7)),
         Tissue.GREY: in_brain_mm < rng.uniform(*anatomy.cortex_mm) * np.exp(0.12 * thick) - 0.3,

@@ -21,7 +21,7 @@ def labyrinth(rng: np.random.Generator, spacing_mm: float) -> Volume:
     count, step_mm = 72, 3.0
     full, half = fft.fftfreq(count, step_mm), fft.rfftfreq(count, step_mm)
     cycles = np.meshgrid(full, full, half, indexing="ij", sparse=True)
-    band = np.exp(-0.5 * ((2 * spacing_mm * np.sqrt(sum(one**2 for one in cycles)) - 1.15) / 0.2) ** 2)
+    band = np.exp(-0.5 * ((2 * spacing_mm * np.sqrt(sum(one**2 for one in cycles)) - 1) / 0.2) ** 2)
     values = fft.irfftn(band * fft.rfftn(rng.standard_normal([count] * 3)))
     values /= values.std()
     stacked = np.stack([values, *np.gradient(values, step_mm)], -1).astype(np.float32)

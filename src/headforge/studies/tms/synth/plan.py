@@ -23,12 +23,18 @@ from headforge.studies.tms.synth.stages import (
 )
 
 _OWN = "studies/tms/"
-_SHARED_CODE = ("geometry/volume.py", f"{_OWN}tissues.py", f"{_OWN}fields.py", f"{_OWN}synth/stages.py")
+_SHARED_CODE = ("geometry/volume.py", f"{_OWN}tissues.py", f"{_OWN}synth/stages.py")
 _HEAD_CODE = (
     "assets/anatomy/outline.py",
     *(f"{_OWN}scenes/{name}.py" for name in ("head", "noise", "template")),
 )
-_SOLVER_CODE = ("kernels/*.py", "physics/potential/*.py", f"{_OWN}scenes/scalp.py", f"{_OWN}synth/solving.py")
+_SOLVER_CODE = (
+    f"{_OWN}fields.py",
+    "kernels/*.py",
+    "physics/potential/*.py",
+    f"{_OWN}scenes/scalp.py",
+    f"{_OWN}synth/solving.py",
+)
 
 
 def plan_dataset(recipe: Recipe) -> Plan:

@@ -10,7 +10,7 @@ from headforge.errors import InputError
 from headforge.geometry.coil import Coil
 from headforge.geometry.volume import Volume
 from headforge.jobs.runner import Fields
-from headforge.studies.tms.fields import t1_windows, window_points_mm
+from headforge.studies.tms.fields import for_windows, t1_windows, window_points_mm
 from headforge.studies.tms.scenes.head import build_head
 from headforge.studies.tms.scenes.recipe import Recipe
 from headforge.studies.tms.scenes.scalp import Scalp
@@ -80,5 +80,5 @@ def make_scan(subject: Subject, before: Fields, _threads: int) -> Fields:
 
 
 def make_views(recipe: Recipe, _subject: Subject, before: Fields, _threads: int) -> Fields:
-    t1 = Volume(before["head_t1"], before["affine"])
+    t1 = for_windows(Volume(before["head_t1"], before["affine"]), recipe.window_mm)
     return {"t1": t1_windows(t1, before["placement"], recipe.window_mm, recipe.distance_mm)}

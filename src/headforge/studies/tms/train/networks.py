@@ -11,7 +11,7 @@ from headforge.studies.tms.fields import T1_LEVELS
 from headforge.studies.tms.tissues import CLASSES
 
 _POOLS = ((2, 2, 2), (2, 2, 2), (2, 2, 1))
-SEGMENTER_STEP = 16  # its input's sides are multiples of this
+SEGMENTER_STEP = 8  # its input's sides are multiples of this
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -39,7 +39,7 @@ class Segmenter(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        widths = [width * factor // 3 for factor in (3, 4, 6, 8)]
+        widths = [width, 3 * width // 2, 2 * width]
         self.first = _convolution(8, width)
         self.downs = nn.ModuleList(
             nn.Sequential(_convolution(fine, coarse, 2), _convolution(coarse, coarse))

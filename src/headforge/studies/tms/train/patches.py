@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn import functional
 
 from headforge.assets.anatomy.labels import Tissue
@@ -11,7 +12,7 @@ from headforge.studies.tms.fields import T1_LEVELS, heads_in, whole_head
 from headforge.studies.tms.tissues import CLASS_OF
 from headforge.studies.tms.train.networks import Segmenter, as_cells
 
-PATCH_MM = 64
+PATCH_MM = 40
 _NEAR_SKULL_SHARE = 0.75  # the field that matters is just under it
 _KNOTS = 5
 
@@ -25,7 +26,8 @@ def cut_patches(dataset: Dataset, split: str, count: int, seed: int) -> list[np.
         materials, t1 = whole_head(dataset, head)
         both = np.pad([t1.values, CLASS_OF[materials.values]], [(0, 0), *[(PATCH_MM // 2,) * 2] * 3])
         coarse = CLASS_OF[materials.values[::3, ::3, ::3]]
-        anywhere, skull = np.argwhere(coarse >= 0), np.argwhere(coarse == Tissue.BONE)
+        near_skull = ndimage.binary_dilation(coarse == Tissue.BONE, iterations=3)
+        anywhere, skull = np.argwhere(coarse >= 0), np.argwhere(near_skull & (coarse > 0))
         for own in np.flatnonzero(owners == head):
             x, y, z = 3 * rng.choice(skull if len(skull) and rng.random() < _NEAR_SKULL_SHARE else anywhere)
             patches[:, own] = both[:, x : x + PATCH_MM, y : y + PATCH_MM, z : z + PATCH_MM]

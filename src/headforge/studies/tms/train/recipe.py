@@ -13,6 +13,7 @@ class Training(TrainingRecipe):
     model: Kind
     samples: PositiveInt
     width: Annotated[int, Field(ge=2, le=128)]
+    tissue_share: Annotated[float, Field(gt=0, le=1)]
     loss: Literal["relative", "mse"]
     baselines: dict[Kind, dict[str, Any] | None]
 

@@ -1,5 +1,6 @@
 """Training the segmenter on patches, and the paper's networks on windows, in its two steps."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -59,7 +60,9 @@ def _fit_one(
 
     def fit_stage(stage: str, loss: Loss, training: Samples, validation: Samples) -> History:
         checkpoint = folder / f"{stage}-{CHECKPOINT_FILE}"
-        return fit(network, loss, training, validation, recipe, checkpoint=checkpoint, device=device)
+        share = recipe.tissue_share if stage == "tissues" else 1
+        settings = recipe.model_copy(update={"epochs": math.ceil(share * recipe.epochs)})
+        return fit(network, loss, training, validation, settings, checkpoint=checkpoint, device=device)
 
     history: History = []
     if isinstance(network, Segmenter):
