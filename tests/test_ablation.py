@@ -15,6 +15,7 @@ from headforge import InputError
 from headforge.ablation.cells import Planner
 from headforge.ablation.grid import read_grid
 from headforge.files import SHIPPED
+from headforge.studies.brain.maps import KINEMATICS_FILE, write_kinematics
 from headforge.studies.hood.synth import stages
 
 GRID = {
@@ -136,6 +137,7 @@ def test_a_changed_file_is_never_served_stale(tmp_path):
         ({"vary": {"sources": 4}}, "a list"),
         ({"vary": {"sources": [4, 4]}}, "twice"),
         ({"vary": {key: list(range(30)) for key in "abc"}}, "at most"),
+        ({"vary": {"variants": [1, 2], "size": {"big": {"variants": 3}}}}, "another axis"),
         ({"seed": [1]}, "`seeds`"),
     ],
 )
@@ -143,6 +145,21 @@ def test_a_wrong_grid_is_refused_before_anything_is_written(changes, message, tm
     with pytest.raises(InputError, match=message):
         headforge.ablate(write_grid(tmp_path, **changes), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_test_subject_is_known_by_its_content_and_not_by_its_place(tmp_path):
+    for index in range(12):
+        spin = np.outer(np.interp(np.arange(71), [5, 17, 70], [0, 5 + index, 4]), [0.6, 0.48, 0.64])
+        write_kinematics(tmp_path, spin)
+        (home := tmp_path / "ab"[index >= 4]).mkdir(exist_ok=True)
+        (tmp_path / KINEMATICS_FILE).rename(home / f"{index}.csv")
+    fixed = TINY_BRAIN | {"recordings.files": ["a", "b"], "split.test": 0.5}
+    with pytest.raises(InputError, match="common test set"):
+        headforge.ablate(
+            write_grid(tmp_path, set=fixed, vary={"recordings.files": [["b"]]}), tmp_path / "out"
+        )
+    planner = Planner(read_grid(write_grid(tmp_path, test={"seed": 7, "sources": 6})), tmp_path)
+    assert planner.plan(planner.grid.variants[0]).test.recipe.seed == 7
 
 
 def test_another_grids_folder_is_refused(ablation):

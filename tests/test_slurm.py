@@ -155,7 +155,7 @@ def test_an_ablation_on_slurm_gives_this_machines_table(slurm, tmp_path):
     (path := tmp_path / "grid.yaml").write_text(json.dumps(grid))
     there = headforge.ablate(path, tmp_path / "there", slurm={"tasks": 1})
     assert there == headforge.ablate(path, tmp_path / "here", workers=1)
-    assert there["failed"] == 0 and not (tmp_path / "there/slurm").exists()
+    assert there["failed"] == 0 and not (tmp_path / "there/headforge-slurm").exists()
 
 
 def test_a_refused_job_says_why(slurm, tmp_path):

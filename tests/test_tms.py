@@ -172,7 +172,9 @@ def test_networks_export_as_onnx(folder, model, tmp_path):
     assert json.loads((tmp_path / "onnx.json").read_text())["input"] == "t1"
 
 
-def test_the_best_place_on_a_sphere_is_over_the_target_and_points_the_way_asked(sphere, tmp_path):
+def test_the_best_place_on_a_sphere_is_over_the_target_and_points_the_way_asked(tmp_path):
+    sphere = save(tmp_path / "sphere.nii", sphere_labels(SPHERES["10 mm of grey"], 2))
+    tmp_path /= "best"
     target, way = 75 * np.array([-0.6, 0, 0.8]), np.array([0, -1, 0])
     options = [
         "--objective=direction",
@@ -188,12 +190,12 @@ def test_the_best_place_on_a_sphere_is_over_the_target_and_points_the_way_asked(
     result = json.loads(done.stdout)
     matrix = np.array(result["matsimnibs"])
     # The peak is narrow across the wings, and flat along the handle.
-    assert np.all(abs(matrix[:3, 3] - target * 99 / 75) < [4, 10, 4]) and matrix[:3, 1] @ way > 0.96
+    assert np.all(abs(matrix[:3, 3] - target * 99 / 75) < [4, 6, 4]) and matrix[:3, 1] @ way > 0.96
     assert result["target_depth_mm"] == pytest.approx(20, abs=1.5) and not result["warnings"]
     for name in ("placement.txt", "brainsight.txt", "localite-ras.xml", "localite-lps.xml"):
         np.testing.assert_allclose(read_placement(tmp_path / name), matrix, atol=2e-4)
     head = tms.load_head(sphere)
-    field = tms.solve_field(head, placement=matrix, didt_a_us=50)["field"]
+    field = tms.solve_field(head, placement=matrix, didt_a_us=50, voxel_mm=4)["field"]
     points_mm = target_points_mm(head, target, space="world", label=None, radius_mm=8)
     assert (field.nearest(points_mm) @ way).mean() == pytest.approx(result["target_v_per_m"], rel=0.03)
 
@@ -225,7 +227,7 @@ def test_an_atlas_label_is_a_target_and_a_deep_one_is_called_out(tmp_path):
         tms.optimize_placement(head, path, label=name, positions=20, voxel_mm=4) for name in ("top_l", "9")
     )
     assert (top["target_mm"], top["warnings"]) == (pytest.approx([0, 0, 68]), [])
-    assert deep["target_depth_mm"] == pytest.approx(59, abs=2) and "mm deep" in deep["warnings"][0]
+    assert deep["target_depth_mm"] == pytest.approx(58, abs=2) and "mm deep" in deep["warnings"][0]
     for label, message in ((None, "--label"), ("Tpo_L", "top_l"), ("8", "no voxel")):
         with pytest.raises(InputError, match=message):
             tms.optimize_placement(head, path, label=label)
@@ -267,3 +269,25 @@ def test_an_m2m_folder_maps_mni_by_its_own_warp(sphere, tmp_path):
 def test_a_placement_or_a_dose_that_cannot_be_meant_is_refused(sphere, pose, options, message):
     with pytest.raises(InputError, match=message):
         tms.solve_field(tms.load_head(sphere), placement=pose_to_matrix(pose), **options)
+
+
+def test_no_coil_goes_where_the_image_cuts_the_head_off(tmp_path):
+    labels = sphere_labels(SPHERES["10 mm of grey"], 4)
+    head = tms.load_head(
+        save(tmp_path / "l.nii", labels.like(labels.values * (np.arange(48) >= 24).astype(np.uint8)))
+    )
+    result = tms.optimize_placement(head, (0, -75, 6), positions=200, voxel_mm=4)
+    matrix = np.array(result["matsimnibs"])
+    assert matrix[2, 3] > 0 and matrix[1, 2] > 0.9 and "cuts the head off" in result["warnings"][0]
+    with pytest.raises(InputError, match="cuts the head off"):
+        tms.solve_field(head, placement=pose_to_matrix([0, -88, -4, 0, 0, 0]))
+
+
+def test_a_field_replaces_only_its_own_files(sphere, tmp_path):
+    head, overhead = tms.load_head(sphere), pose_to_matrix([0, 0, 99, 180, 0, 0])
+    for didt in (1, 2):
+        tms.solve_field(head, tmp_path / "f.nii", placement=overhead, didt_a_us=didt)
+    shutil.copy(sphere, tmp_path / "mine.nii.gz")
+    for name in ("mine.nii.gz", "f.nii.gz"):  # the second for its picture
+        with pytest.raises(InputError, match="would overwrite"):
+            tms.solve_field(head, tmp_path / name, placement=overhead)

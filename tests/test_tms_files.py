@@ -126,6 +126,7 @@ def test_a_coil_that_would_be_misread_is_refused(name, text, message, tmp_path):
         (lambda labels: labels * 0.9, 1, "unknown labels"),
         (lambda labels: labels * np.random.default_rng(0).random(labels.shape), 1, "--model"),
         (lambda labels: labels * (labels < 4), 1, "no scalp"),
+        (lambda labels: (6 - labels) * (labels > 0), 1, "no scalp"),
         (lambda labels: labels, 0.001, "unit"),
     ],
 )

@@ -58,9 +58,9 @@ class Cell:
             history = read_model(self.model).history
             result = workflow.evaluate(self.model, self.test_set)
             result["converged"] = has_converged(history)
+            write_json(self.outcome, result)
         except Exception as error:  # whatever it is, the other cells go on
-            result = {"error": explain(error), "traceback": traceback.format_exc()}
-        write_json(self.outcome, result)
+            write_json(self.outcome, {"error": explain(error), "traceback": traceback.format_exc()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,5 +142,6 @@ def _require_unseen(variant: Description, test: Description) -> None:
 def _members(description: Description, splits: list[str], by_subject: bool) -> set:
     spans = [pair for split in splits for pair in description.spans(split)]
     if by_subject:
-        return {group.subject for group, _ in spans}
+        keys = description.provenance.get("subject_keys", {})  # where a name does not say who it is
+        return {keys.get(group.subject, group.subject) for group, _ in spans}
     return {(group.name, index - group.span[0]) for group, span in spans for index in range(*span)}

@@ -45,11 +45,17 @@ def ablate(
     home = Path(output).absolute()
     planner = Planner(read_grid(grid, overrides), home)
     marker, name = home / _MARKER, {"grid": planner.grid.path.stem, "study": planner.study}
-    if not (marker.exists() and read_json(marker) == name):
-        require_empty(home)
+    if not marker.exists():
+        require_empty(home, but=(_MARKER, "datasets") if shard[1] > 1 else ())  # a peer may just have begun
+    elif read_json(marker) != name:
+        raise InputError(
+            f"{home} holds other work: the grid of {marker}. Choose another folder, with --reuse."
+        )
     others = [folder for one in reuse for folder in _datasets_in(Path(one), required=True)]
     where = choose_workers(home, workers, slurm)
-    on_gpu = slurm is None and study_part(planner.study, "train").choose_device(device).type == "cuda"
+    # A cluster's nodes may have a GPU where this machine has none.
+    asked = "auto" if device == "cuda" and not where.is_here else device
+    on_gpu = study_part(planner.study, "train").choose_device(asked).type == "cuda"
     planned, cores = _plan(planner), workers or available_threads()
     if dry_run:
         return _estimate(planner, planned, [*_datasets_in(home), *others], device, cores)
@@ -79,6 +85,9 @@ def ablate(
         for variant, one in zip(planner.grid.variants, planned, strict=True)
         for seed in planner.grid.seeds
     ]
+    for record in records:
+        if record["status"] == "failed":
+            log.warning("Failed: %s, seed %d. %s", record["variant"], record["seed"], record["error"])
     result = {
         "table": summarise(planner.grid, records),
         "cells": records,
@@ -100,9 +109,6 @@ def _plan(planner: Planner) -> Planned:
             planned.append(f"{variant.name}: {explain(error)}")
     if all(isinstance(one, str) for one in planned):
         raise InputError(f"No cell of {planner.grid.path} can run. {planned[0]}")
-    for one in planned:
-        if isinstance(one, str):
-            log.warning("%s", one)
     return planned
 
 
@@ -125,13 +131,15 @@ def _generate(
         if not all(map(Cell.is_done, one.cells.values()))
         for data in (one.test, one.data)
     }
-    failures = {}
+    failures: dict[Path, str] = {}
     # A process with only a part makes that of every dataset first, and then what the others have not yet.
     for part in dict.fromkeys([shard, (0, 1)]):
         for number, (folder, data) in enumerate(needed.items(), 1):
             log.info("Dataset %d of %d: %s", number, len(needed), folder)
+            failures.pop(folder, None)
             try:
-                generate(data.plan, folder, where, shard=part, reuse=[*_datasets_in(home), *others])
+                reuse = [*_datasets_in(home), *others]
+                generate(data.plan, folder, where, shard=part, reuse=reuse, begin=shard[0] / shard[1])
             except Exception as error:  # whatever it is, the other variants go on
                 failures[folder] = explain(error)
                 log.warning("%s", failures[folder])
@@ -178,6 +186,7 @@ def _estimate(planner: Planner, planned: Planned, existing: list[Path], device: 
                 records.append(record)
     return {
         "cells": records,
+        "failed": sum(record["status"] == "failed" for record in records),
         "core_hours": total.core_seconds / 3600,
         "cores": cores,
         "minutes": total.core_seconds / 60 / cores,

@@ -7,8 +7,10 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from headforge.errors import InputError
 from headforge.files import PathLike
 from headforge.jobs.recipes import (
     Overrides,
@@ -39,7 +41,12 @@ class _File(Settings):
         for name, values in self.vary.items():
             named = isinstance(values, dict) and all(isinstance(one, dict | None) for one in values.values())
             if not values or not (named or isinstance(values, list)):
-                raise ValueError(f"vary.{name} should be a list of values, or names with their changes")
+                raise ValueError(
+                    f"vary.{name} should be a list of values, or names with their changes. "
+                    "Write a nested key with dots, like train.epochs"
+                )
+            if isinstance(values, dict) and any(isinstance(label, bool | None) for label in values):
+                raise ValueError(f"vary.{name}: put names like on, off, no and null in quotes")
             if len(set(map(str, values))) < len(values):
                 raise ValueError(f"vary.{name} has a value twice")
         if len(set(self.seeds)) < len(self.seeds):
@@ -74,13 +81,17 @@ def read_grid(name: PathLike, overrides: Overrides = ()) -> Grid:
     """`overrides` change the grid's `set`, or its `seeds`."""
     path = find_file(name, "eval")
     asked = {key: value for layer in override_layers(overrides) for key, value in _leaves(layer)}
-    seeds = {"seeds": asked.pop("seeds")} if "seeds" in asked else {}
-    file = validate(_File, _DEFAULTS | {"vary": {}, "recipe": None} | read_yaml(path) | seeds, str(path))
+    seeds = {"seeds": np.atleast_1d(asked.pop("seeds")).tolist()} if "seeds" in asked else {}
+    given = {key: value for key, value in read_yaml(path).items() if value is not None}
+    file = validate(_File, _DEFAULTS | {"vary": {}, "recipe": None} | given | seeds, str(path))
     # Paths in the file start at its folder, and those in `overrides` at the working one.
     asked = {key: _as_absolute(value) for key, value in asked.items()}
     fixed, variants = dict(_leaves(file.set)) | asked, []
     for choice in product(*(_options(axis, values) for axis, values in file.vary.items())):
-        varied = {key: value for _, changes in choice for key, value in _leaves(changes)}
+        pairs = [pair for _, changes in choice for pair in _leaves(changes)]
+        varied, keys = dict(pairs), [*asked, *(key for key, _ in pairs)]
+        if twice := next((key for key in varied if keys.count(key) > 1), None):
+            raise InputError(f"{path}: `{twice}` is varied, and also set by another axis or by --set.")
         variants.append(
             Variant(dict(zip(file.vary, (label for label, _ in choice), strict=True)), fixed | varied)
         )
@@ -106,9 +117,8 @@ def without_training(changes: Changes) -> Changes:
 def _options(axis: str, values: list | dict) -> list[tuple[Any, Changes]]:
     if isinstance(values, dict):
         return [(str(label), changes or {}) for label, changes in values.items()]
-    return [
-        (value if isinstance(value, int | float | str) else str(value), {axis: value}) for value in values
-    ]
+    key = "train.model" if axis == "model" else axis
+    return [(value if isinstance(value, int | float | str) else str(value), {key: value}) for value in values]
 
 
 def _leaves(values: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:

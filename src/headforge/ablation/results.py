@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def summarise(grid: Grid, cells: Sequence[Record]) -> list[Record]:
 
 def _intervals(scores: Sequence[Record]) -> dict[str, Record]:
     """Each metric's mean, and the half-width of its 95% interval by Student's t. One seed gives none."""
-    names = [name for name, value in next(iter(scores), {}).items() if isinstance(value, float)]
+    names = [name for name in next(iter(scores), {}) if all(isinstance(one[name], float) for one in scores)]
     columns = {name: [score[name] for score in scores] for name in names}
     factor = stats.t.ppf(0.975, len(scores) - 1) if len(scores) > 1 else None
     return {
@@ -61,6 +62,8 @@ def write_results(folder: Path, grid: Grid, result: Record) -> None:
     table = readable_table(rows, shown)
     lines = [table.headings, ["---"] * len(table.headings), *table.rows]
     markdown = "".join(f"| {' | '.join(map(_plain_markdown, line))} |\n" for line in lines)
+    if lacking := sum(cell["status"] != "done" for cell in result["cells"]):
+        markdown += f"\n{lacking} of {len(result['cells'])} cells have no result: see report.html.\n"
     write_atomically(folder / "results.md", markdown.encode())
     about = [
         f"Means over the training seeds {grid.seeds}, ± the half-width of a 95% interval. "
@@ -112,10 +115,20 @@ def _plain_markdown(text: object) -> str:
 
 def _write_csv(path: Path, rows: Sequence[Record], axes: list[str], metrics: list[str]) -> None:
     columns = {axis: [row["variant"][axis] for row in rows] for axis in axes}
+    # An axis keeps all its digits, which a float's fixed places would not.
+    columns = {
+        axis: [Decimal(str(one)) if isinstance(one, float) else one for one in own]
+        for axis, own in columns.items()
+    }
     columns |= {f"{name}_count": [row[name] for row in rows] for name in ("seeds", "converged")}
     for name in metrics:
         for part in ("mean", "half_width"):
             columns[f"{name}_{part}"] = [row["metrics"].get(name, {}).get(part) for row in rows]
+    for baseline in dict.fromkeys(name for row in rows for name in row["baselines"]):
+        for name in metrics:
+            columns[f"{baseline}_{name}_mean"] = [
+                row["baselines"].get(baseline, {}).get(name, {}).get("mean") for row in rows
+            ]
     write_table(path, list(columns.values()), headings=list(columns), missing="")
 
 

@@ -49,6 +49,8 @@ def read_placements(path: Path) -> Named:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Export fewer markers.")
     if path.suffix.lower() == ".xml":
         found = _read_localite(path)
+    elif path.suffix.lower() == ".json":
+        raise InputError(f"{path}: give the matrix as a table. `tms optimize` writes one as placement.txt.")
     else:
         text = path.read_text("utf-8-sig", "replace")
         found = _read_brainsight(path, text) if "m0n0" in text else _read_matrices(read_sheets(path)[0])

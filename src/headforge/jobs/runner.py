@@ -34,16 +34,28 @@ class Plan:
     tasks: Sequence[Any]  # one for each shard
     common_makers: Sequence[Maker] = ()  # one for each common stage; they get no task
     preview: Callable[[Path], None] | None = None  # runs first, in the dataset's folder
+    check_machine: Callable[[], None] | None = None  # before anything is written, if the work is done here
 
 
 def generate(
-    plan: Plan, folder: Path, workers: Workers, *, shard: tuple[int, int] = (0, 1), reuse: Sequence[Path] = ()
+    plan: Plan,
+    folder: Path,
+    workers: Workers,
+    *,
+    shard: tuple[int, int] = (0, 1),
+    reuse: Sequence[Path] = (),
+    begin: float = 0,
 ) -> int:
-    """Make the missing shards among every `shard[1]`-th from `shard[0]`; return how many."""
+    """Make the missing shards among every `shard[1]`-th from `shard[0]`; return how many.
+
+    It goes round from the share `begin` of them, so that processes with the same shards to make seldom meet.
+    """
     part, parts = require_part(shard)
     for other in reuse:
         read_description(other)
     stages, common = plan.description.stages, plan.description.common
+    if plan.check_machine and workers.is_here:
+        plan.check_machine()
     claim_folder(folder, plan.description)
     if plan.preview and part == 0:
         plan.preview(folder)
@@ -64,7 +76,8 @@ def generate(
         run([partial(_make_common, store, common, plan.common_makers)], "Making what all shards share")
     shared = tuple(stage.shard_path(store.folder, 0) for stage in common)
     make = partial(_make_shard, store, stages, plan.makers, shared)
-    run([partial(make, plan.tasks[index], index) for index in missing], "Generating shards")
+    order = np.roll(missing, -int(begin * len(missing))).tolist()
+    run([partial(make, plan.tasks[index], index) for index in order], "Generating shards")
     for place in (folder, *(stage.shard_path(folder, 0).parent for stage in (*common, *stages))):
         if parts == 1 or place != folder:
             remove_partials(place, finished_only=True)

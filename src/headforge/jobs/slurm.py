@@ -24,7 +24,7 @@ from headforge.jobs.recipes import Settings, read_yaml, validate
 from headforge.jobs.workers import Call, Cores, Workers
 from headforge.progress import log, progress
 
-LOG_FOLDER = "slurm"
+_LOG_FOLDER = "headforge-slurm"
 _MOST_TIMEOUTS = 50
 _WARNING_S = 30  # before the time limit. Slurm may send it up to a minute earlier.
 _LONGEST_POLL_S, _MOST_SILENT_POLLS = 30, 20
@@ -72,8 +72,10 @@ def choose_workers(folder: Path, workers: int | None, slurm: Mapping[str, Any] |
 
 
 class Slurm(Workers):
+    is_here = False
+
     def __init__(self, profile: Profile, folder: Path) -> None:
-        self.profile, self._logs = profile, folder.resolve() / LOG_FOLDER
+        self.profile, self._logs = profile, folder.resolve() / _LOG_FOLDER
         self._name, self._keep_logs = f"headforge-{content_key(str(self._logs))}", False
 
     def __enter__(self) -> Self:

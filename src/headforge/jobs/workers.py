@@ -23,6 +23,8 @@ warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarnin
 class Workers:
     """This process alone. `Cores` and `Slurm` share the calls out, for as long as they are entered."""
 
+    is_here = True
+
     def __enter__(self) -> Self:
         return self
 

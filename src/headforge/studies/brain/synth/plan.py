@@ -49,12 +49,14 @@ def plan_dataset(recipe: Recipe) -> Plan:
     head_key = content_key(
         [recipe.head.model_dump(exclude={"labels"}), labels_sha256, asset.sha256, source_key(*_HEAD_CODE)]
     )
-    recorded = [hashlib.sha256(spin.tobytes()).hexdigest() for spin in sources.values() if spin is not None]
+    recorded = {
+        name: hashlib.sha256(spin.tobytes()).hexdigest() for name, spin in sources.items() if spin is not None
+    }
     sampling = recipe.model_dump(
         include={"seed", "variants", "duration_ms", "generator", "augment", "compression"}
     )
     chosen = [(impact.source, impact.variant) for impact in pilot]
-    basis_key = content_key([head_key, sampling, recorded, chosen, source_key(*_IMPACT_CODE)])
+    basis_key = content_key([head_key, sampling, list(recorded.values()), chosen, source_key(*_IMPACT_CODE)])
     tasks = [
         Task(basis_key, impacts[first : first + _SHARD_IMPACTS])
         for first in range(0, len(impacts), _SHARD_IMPACTS)
@@ -66,6 +68,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
             **software_versions(),
             "anatomy": asset.model_dump(include={"source", "licence", "credit", "sha256"}),
             "labels_sha256": labels_sha256,
+            "subject_keys": {name: recorded.get(name, f"{recipe.seed}-{name}") for name in sources},
             "pilot": [source * recipe.variants + variant for source, variant in chosen],
         },
         common=[

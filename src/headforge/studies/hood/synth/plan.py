@@ -49,9 +49,9 @@ def plan_dataset(recipe: Recipe) -> Plan:
         Generated(recipe, families, samples[first : first + SHARD_IMPACTS])
         for first in samples[::SHARD_IMPACTS]
     ]
-    sampling = recipe.model_dump(
-        include={"seed", "vehicles", "points", "headform", "speeds_km_h", "friction"}
-    )
+    sampling = recipe.model_dump(include={"seed", "points", "headform", "speeds_km_h", "friction"})
+    # Datasets of whole shards share their first ones, however many vehicles each has.
+    sampling["cut_at"] = len(samples) % SHARD_IMPACTS and len(samples)
     sites_key = content_key(
         [sampling, families.model_dump(), list(families.families), source_key(*_SITE_CODE, *SHARED_CODE)]
     )

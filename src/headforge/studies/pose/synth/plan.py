@@ -9,7 +9,7 @@ from headforge.assets.manifest import read_manifest
 from headforge.datasets.description import Description, Group, Stage, software_versions
 from headforge.datasets.splits import split_groups
 from headforge.files import content_key, file_sha256, source_key
-from headforge.jobs.runner import Plan
+from headforge.jobs.runner import Maker, Plan
 from headforge.physics.render.blender import find_blender
 from headforge.physics.render.cycles import require_device
 from headforge.physics.render.lens import Lens
@@ -75,7 +75,9 @@ def plan_dataset(recipe: Recipe) -> Plan:
         splits=splits,
     )
     preview = partial(write_contact_sheets, scans) if scans else None
-    return Plan(description=description, makers=[render_frames, sense_frames], tasks=tasks, preview=preview)
+    check = partial(require_device, recipe.cycles_device) if recipe.renderer == "cycles" else None
+    makers: list[Maker] = [render_frames, sense_frames]
+    return Plan(description=description, makers=makers, tasks=tasks, preview=preview, check_machine=check)
 
 
 def _render_inputs(recipe: Recipe) -> dict[str, Any]:
@@ -85,7 +87,6 @@ def _render_inputs(recipe: Recipe) -> dict[str, Any]:
     inputs["code"] = [source_key(*_RENDER_CODE), read_manifest()["embedded"].sha256]
     inputs["blender"] = None
     if recipe.renderer == "cycles":
-        require_device(recipe.cycles_device)
         inputs["blender"] = find_blender().version
         inputs["cycles"] = [recipe.cycles_samples, recipe.cycles_bounces, recipe.cycles_device]
     return inputs

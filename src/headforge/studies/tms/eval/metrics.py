@@ -91,7 +91,12 @@ class _Trial:
         )
         self.points_mm = target_points_mm(head, target_mm, space="world", label=None, radius_mm=5)
         self.candidates = lay_out(
-            head, coil, target_mm, positions=POSITIONS, reach_mm=REACH_MM, distance_mm=recipe["distance_mm"]
+            head,
+            coil,
+            self.points_mm,
+            positions=POSITIONS,
+            reach_mm=REACH_MM,
+            distance_mm=recipe["distance_mm"],
         )
         self._coil, self._conductor = coil, head.conductor(recipe["solver_mm"])
         self._best_v_m = search_by_solver(self._conductor, coil, self.candidates, self.points_mm).target_v_m

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.linalg import polar
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.errors import InputError
 from headforge.files import PathLike, write_atomically
-from headforge.formats.nifti import write_volume
+from headforge.formats.nifti import read_about, write_volume
 from headforge.formats.placements import as_placement, read_placement
 from headforge.geometry.volume import Volume
 from headforge.jobs.threads import map_threads
@@ -20,6 +21,7 @@ from headforge.studies.tms.synth.solving import inductor_of
 
 _MOTOR_YAW_DEG = 45
 _MOST_DIDT = 1000
+_OURS = "headforge tms field:"  # starts the description of a volume that a rerun may replace
 _CHUNK_POINTS = 250_000
 
 
@@ -45,6 +47,8 @@ def solve_field(
     windings, spacing_mm = load_coil(coil), head.solver_spacing_mm(voxel_mm)
     if (placement is None) == (at is None):
         raise InputError("Give either --placement FILE or --at SITE.")
+    if at is not None and marker is not None:
+        raise InputError("--marker goes with --placement.")
     if at is not None:
         matrix = place_at(head, at, yaw_deg, 4 if distance_mm is None else distance_mm)
     elif yaw_deg is not None or distance_mm is not None:
@@ -64,7 +68,7 @@ def solve_field(
         parts = np.array_split(points_mm, len(points_mm) // _CHUNK_POINTS + 1)
         values = np.concatenate(list(map_threads(solution.field_v_m, parts)))
     field = np.zeros((*labels.shape, *values.shape[1:]), np.float32)
-    field[inside] = values = didt_a_us * values
+    field[inside] = values = (abs(didt_a_us) if head.network else didt_a_us) * values
     strength = np.linalg.norm(values.reshape(len(values), -1), axis=1)
     result = {
         "matsimnibs": matrix.tolist(),
@@ -95,19 +99,24 @@ def place_at(head: Head, site: str, yaw_deg: float | None, distance_mm: float) -
     if not np.isfinite(yaw_deg or 0):
         raise InputError(f"--yaw {yaw_deg}: give an angle in degrees.")
     site_mm = site_mni_mm(site)
-    point_mm = head.scalp.towards(from_mni(head, site_mm[None]) - head.scalp.centre_mm)
+    own_mm = from_mni(head, np.array([site_mm, *(50 * np.eye(3)), *(-50 * np.eye(3))]))
+    point_mm, axes = head.scalp.towards(own_mm[:1] - head.scalp.centre_mm), polar(own_mm[1:4] - own_mm[4:])[0]
     if not np.isfinite(point_mm).all():
         raise InputError(f"{head.path} has no scalp at {site}: the image ends before it.")
     usual_deg = -_MOTOR_YAW_DEG * np.sign(site_mm[0])
-    return head.scalp.placements(point_mm, usual_deg if yaw_deg is None else yaw_deg, distance_mm)[0]
+    return head.scalp.placements(point_mm, usual_deg if yaw_deg is None else yaw_deg, distance_mm, axes)[0]
 
 
 def _stem(output: Path, head: Head) -> Path:
     if not re.search(r"\.nii(\.gz)?$", output.name):
         raise InputError(f"-o {output}: name a NIfTI file, like field.nii.gz.")
     stem = output.with_name(re.sub(r"\.nii(\.gz)?$", "", output.name))
-    if head.path.resolve() in (output.resolve(), Path(f"{stem}_labels.nii.gz").resolve()):
-        raise InputError(f"-o {output} would overwrite the head. Choose another name.")
+    volumes = [output, *[Path(f"{stem}_labels.nii.gz")] * bool(head.conductivity_s_m)]
+    others = [path for path in volumes if path.exists() and not read_about(path).startswith(_OURS)]
+    if others or (Path(f"{stem}.png").exists() and not output.exists()):
+        raise InputError(
+            f"-o {output} would overwrite {others[0] if others else f'{stem}.png'}. Choose another name."
+        )
     return stem
 
 
@@ -129,18 +138,18 @@ def _write(
 
     files = {"output": str(output), "picture": f"{stem}.png"}
     write_volume(
-        output, field.values, field.affine, "V/m, in world axes" if field.values.ndim > 3 else "V/m", 1
+        output, field.values, field.affine, f"{_OURS} V/m" + ", in world axes" * (field.values.ndim > 3), 1
     )
     write_atomically(
         Path(files["picture"]),
         field_png(field, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"]),
     )
-    if head.t1 and not head.network:
+    if head.conductivity_s_m:
         files["labels"] = f"{stem}_labels.nii.gz"
         write_volume(
             Path(files["labels"]),
             head.labels.values,
             head.labels.affine,
-            "model-labelled, by SimNIBS's numbers",
+            f"{_OURS} model-labelled, by SimNIBS's numbers",
         )
     return files

@@ -46,7 +46,8 @@ def site_mni_mm(name: str) -> np.ndarray:
 
 def from_mni(head: Head, points_mm: np.ndarray) -> np.ndarray:
     """By an `m2m` folder's own warp, or else by an affine fit of the brain's outline."""
-    if (warp := head.path / "toMNI/MNI2Conform_nonl.nii.gz").is_file():
+    home = head.path.resolve().parent if head.path.resolve().parent.name.startswith("m2m_") else head.path
+    if (warp := home / "toMNI/MNI2Conform_nonl.nii.gz").is_file():
         places, affine = read_volume(warp)
         return Volume(places.reshape(*places.shape[:3], 3), affine).linear(points_mm).astype(float)
     return transform_points(np.linalg.inv(_to_embedded(head)) @ MNI_TO_EMBEDDED, points_mm)

@@ -26,7 +26,7 @@ from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
 
 MAX_POSITIONS = 100_000
 _POSITIONS, _NETWORK_POSITIONS = 2790, 60
-_EDGE_SHARE = 0.95
+_EDGE_SHARE, _NEAR_CUT_MM, _RADIAL = 0.95, 35, 0.87
 _FILES = (
     "placement.json",
     "placement.txt",
@@ -84,9 +84,14 @@ def optimize_placement(
             raise InputError("--direction 0,0,0 points nowhere.")
         along = along / np.linalg.norm(along)
 
-    centre_mm = points_mm.mean(0)
     candidates = lay_out(
-        head, windings, centre_mm, positions=positions, reach_mm=reach_mm, distance_mm=distance_mm
+        head,
+        windings,
+        points_mm,
+        positions=positions,
+        reach_mm=reach_mm,
+        distance_mm=distance_mm,
+        signed=along is not None,
     )
     if head.network:
         found = search_by_network(head, windings, candidates, points_mm)
@@ -98,12 +103,12 @@ def optimize_placement(
         "objective": objective,
         "direction": None if along is None else along.tolist(),
         "didt_a_per_us": didt_a_us,
-        "target_mm": centre_mm.tolist(),
+        "target_mm": points_mm.mean(0).tolist(),
         "target_depth_mm": candidates.depth_mm,
         "yaw_deg": found.yaw_deg,
         "placements_scored": int(candidates.clear.sum()),
         "confirmed_by_solver": not head.network,
-        "warnings": _warnings(candidates, found),
+        "warnings": _warnings(candidates, found, along, head.scalp.from_cuts_mm(points_mm.mean(0))),
     }
     for warning in result["warnings"]:
         log.warning("%s", warning)
@@ -112,11 +117,18 @@ def optimize_placement(
     return result
 
 
-def _warnings(candidates: Candidates, found: Found) -> list[str]:
+def _warnings(
+    candidates: Candidates, found: Found, along: np.ndarray | None, from_cut_mm: np.ndarray
+) -> list[str]:
     warnings = {
-        f"The target is {candidates.depth_mm:.0f} mm deep, "
+        f"The target is {candidates.depth_mm:.1f} mm deep, "
         f"beyond the {DEEPEST_MM} mm that a coil reaches well. "
         "The cortex above it gets a stronger field.": candidates.depth_mm > DEEPEST_MM,
+        f"The image cuts the head off {from_cut_mm:.0f} mm from the target, which distorts the field "
+        "and narrows the search. Give the whole head.": from_cut_mm < _NEAR_CUT_MM,
+        "The direction points nearly at the coil, and no placement induces much field that way. "
+        "Choose a sulcal wall, or give --direction.": along is not None
+        and abs(along @ found.placement[:3, 2]) > _RADIAL,
         "The best placement is at the edge of the search. Raise --reach.": (
             found.position > _EDGE_SHARE * len(candidates.scalp_mm)
         ),

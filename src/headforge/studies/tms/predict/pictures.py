@@ -19,8 +19,8 @@ def field_png(field: Volume, labels: Volume, placement: np.ndarray, top: float |
     shown = strength.like(strength.values * is_brain(labels.values)) if top else strength
     cuts: dict[str, tuple] = {
         "across the wings": (_ACROSS_MM[None], 0, _DOWN_MM[:, None]),
-        "along the handle": (0, _ACROSS_MM[None], _DOWN_MM[:, None]),
-        f"{_LEVEL_MM} mm under the coil": (-_ACROSS_MM[None], -_ACROSS_MM[:, None], _LEVEL_MM),
+        "along the handle, which is on the left": (0, _ACROSS_MM[None], _DOWN_MM[:, None]),
+        f"{_LEVEL_MM} mm under it, handle down": (-_ACROSS_MM[None], -_ACROSS_MM[:, None], _LEVEL_MM),
     }
     figure = Figure((13, 3.4), layout="constrained")
     for axis, (title, places) in zip(

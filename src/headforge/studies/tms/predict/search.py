@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
+from scipy.spatial import KDTree
 
 from headforge.errors import InputError
 from headforge.geometry.coil import Coil
@@ -29,7 +30,7 @@ class Candidates:
     placements: np.ndarray  # (position, yaw, 4, 4)
     clear: np.ndarray  # (position, yaw)
     distance_mm: float
-    depth_mm: float  # the target's
+    depth_mm: float  # the median of the target's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +43,25 @@ class Found:
 
 
 def lay_out(
-    head: Head, coil: Coil, centre_mm: np.ndarray, *, positions: int, reach_mm: float, distance_mm: float
+    head: Head,
+    coil: Coil,
+    target_mm: np.ndarray,
+    *,
+    positions: int,
+    reach_mm: float,
+    distance_mm: float,
+    signed: bool = False,
 ) -> Candidates:
-    """Around the scalp point nearest to the target. Half a turn of yaw is enough for a figure-of-eight."""
+    """Around the scalp nearest to the target. Unless `signed`, a figure-of-eight needs half the yaws."""
     scalp = head.scalp
-    above_mm = scalp.nearest_to(centre_mm)
-    if not np.isfinite(above_mm).all():
+    if not len(surface_mm := scalp.all_over_mm()):
         raise InputError(f"{head.path} has no scalp to put the coil on.")
+    surface = KDTree(surface_mm)
+    above_mm = surface_mm[surface.query(target_mm.mean(0))[1]]
     axis = above_mm - scalp.centre_mm
     points_mm = scalp.towards(fan(axis, reach_mm / float(np.linalg.norm(axis)), positions))
     points_mm = points_mm[np.isfinite(points_mm[:, 0])]
-    half = 90 if inductor_of(coil).is_figure_of_eight else 180
+    half = 90 if inductor_of(coil).is_figure_of_eight and not signed else 180
     yaws_deg = np.arange(-half, half, YAW_STEP_DEG) + YAW_STEP_DEG
     placements = np.stack([scalp.placements(points_mm, yaw_deg, distance_mm) for yaw_deg in yaws_deg], 1)
     clear = scalp.is_clear(coil, placements.reshape(-1, 4, 4)).reshape(placements.shape[:2])
@@ -64,7 +73,7 @@ def lay_out(
         placements=placements,
         clear=clear,
         distance_mm=distance_mm,
-        depth_mm=float(np.linalg.norm(above_mm - centre_mm)),
+        depth_mm=float(np.median(surface.query(target_mm)[0])),
     )
 
 
@@ -95,20 +104,16 @@ def search_by_solver(
         )
 
     readings = np.concatenate(list(map_threads(read, range(0, len(placements), _CHUNK))))
-    turned = np.zeros(len(placements), bool)
     if direction is None:
         scores = np.linalg.norm(readings.reshape(len(readings), -1, 3), axis=2).sum(1)
     else:
-        turned = (readings[:, 0] < 0) & inductor.is_figure_of_eight
-        scores = np.where(turned, -1, 1) * readings[:, 0]
-        placements[turned] = placements[turned] @ np.diag([-1, -1, 1, 1])
+        scores = readings[:, 0]
     best = np.argsort(-scores)[:_CONFIRMED]
     solved = [
         objective_v_m(one, direction)
         for one in fields_v_m(conductor, coil, placements[best], lambda _: points_mm)
     ]
-    chosen = best[np.argmax(solved)]
-    return _found(candidates, scores, chosen, placements[chosen], max(solved), 180 * turned[chosen])
+    return _found(candidates, scores, best[np.argmax(solved)], max(solved))
 
 
 def search_by_network(head: Head, coil: Coil, candidates: Candidates, points_mm: np.ndarray) -> Found:
@@ -120,24 +125,19 @@ def search_by_network(head: Head, coil: Coil, candidates: Candidates, points_mm:
         scores += [float(window.nearest(points_mm).mean()) for window in windows]
     if not max(scores):
         raise InputError("The target lies outside the network's window. Use labels, or a `segment` model.")
-    chosen = int(np.argmax(scores))
-    return _found(candidates, np.array(scores), chosen, placements[chosen], max(scores), 0)
+    return _found(candidates, np.array(scores), int(np.argmax(scores)), max(scores))
 
 
-def _found(
-    candidates: Candidates,
-    scores: np.ndarray,
-    chosen: int,
-    placement: np.ndarray,
-    value: float,
-    turn_deg: float,
-) -> Found:
+def _found(candidates: Candidates, scores: np.ndarray, chosen: int, target_v_m: float) -> Found:
     table = np.full(candidates.clear.shape, np.nan)
     table[candidates.clear] = scores
     position, yaw = np.argwhere(candidates.clear)[chosen]
-    yaw_deg = (candidates.yaws_deg[yaw] + turn_deg + 179) % 360 - 179
     return Found(
-        placement=placement, target_v_m=value, position=int(position), yaw_deg=float(yaw_deg), scores=table
+        placement=candidates.placements[position, yaw],
+        target_v_m=target_v_m,
+        position=int(position),
+        yaw_deg=float(candidates.yaws_deg[yaw]),
+        scores=table,
     )
 
 

@@ -13,6 +13,7 @@ from headforge.formats.nifti import read_volume
 from headforge.geometry.volume import Volume, grid_affine, grid_points_mm
 from headforge.studies.tms.predict.landmarks import from_mni
 from headforge.studies.tms.predict.routes import Head
+from headforge.studies.tms.synth.own import MAX_SIDE_MM
 from headforge.studies.tms.tissues import is_brain
 
 Target = PathLike | Sequence[float] | np.ndarray
@@ -80,7 +81,10 @@ def _in_image(path: Path, label: str | None) -> np.ndarray:
     mask = values != 0 if label is None else values == _label_number(path, label)
     if not mask.any():
         raise InputError(f"{path} has no voxel {f'with the label {label}' if label else 'that is set'}.")
-    return image.points_mm(mask)
+    region = image.like(mask).cropped(mask)
+    if region.spacing_mm.max() > 1.01 and max(region.spacing_mm * region.shape) < MAX_SIDE_MM:
+        region = region.nearest_on(*region.upright_grid(1))  # or a few large voxels could miss the cortex
+    return region.points_mm(region.values)
 
 
 def _label_number(atlas: Path, label: str) -> int:

@@ -14,6 +14,8 @@ _RAY_MM = np.arange(170, 20, -1.0)
 _FLAT_MM = 6  # the coil lies on the scalp as smoothed by this
 _DEEPEST_MM, _FARTHEST_MM = 2, 60
 _COIL_POINTS = 150
+_CUT_MARGIN_MM = 8  # nearer than this to where the image cuts the head off, the scalp seems to bend
+_UPRIGHT = np.eye(3)
 
 
 class Scalp:
@@ -28,6 +30,11 @@ class Scalp:
         top_mm = np.percentile(inside_mm[:, 2], 99.9)
         vault_mm = inside_mm[inside_mm[:, 2] > top_mm - _VAULT_MM]
         self.centre_mm = np.array([*vault_mm[:, :2].mean(0), vault_mm[:, 2].min() + 5])
+        self._cuts = _cut_planes(labels)
+
+    def from_cuts_mm(self, points_mm: np.ndarray) -> np.ndarray:
+        """How far each point is from where the image cuts the head off."""
+        return (points_mm @ self._cuts[:, :3].T + self._cuts[:, 3]).min(-1, initial=np.inf)
 
     def towards(self, directions: np.ndarray) -> np.ndarray:
         """Where (ray, 3) rays from the centre leave the head for good; NaN unless through scalp."""
@@ -41,21 +48,32 @@ class Scalp:
                 self.centre_mm + directions[:, None] * (reach_mm[:, None] - [1, 2, 3])[..., None]
             )
         ]
-        on_scalp = (first > 0) & (under == Tissue.SCALP).any(1)
-        return self.centre_mm + directions * np.where(on_scalp, reach_mm, np.nan)[:, None]
+        points_mm = self.centre_mm + directions * reach_mm[:, None]
+        on_scalp = (
+            (first > 0) & (under == Tissue.SCALP).any(1) & (self.from_cuts_mm(points_mm) > _CUT_MARGIN_MM)
+        )
+        return np.where(on_scalp[:, None], points_mm, np.nan)
 
-    def nearest_to(self, point_mm: np.ndarray) -> np.ndarray:
-        points_mm = self.towards(fan(np.array([0, 0, 1.0]), 2.2, 6000))
-        return points_mm[np.nan_to_num(np.linalg.norm(points_mm - point_mm, axis=1), nan=np.inf).argmin()]
+    def all_over_mm(self) -> np.ndarray:
+        """Points about 3 mm apart."""
+        points_mm = self.towards(fan(np.array([0, 0, 1.0]), 2.2, 8000))
+        return points_mm[np.isfinite(points_mm[:, 0])]
 
     def placements(
-        self, points_mm: np.ndarray, yaws_deg: np.ndarray | float, distance_mm: float
+        self,
+        points_mm: np.ndarray,
+        yaws_deg: np.ndarray | float,
+        distance_mm: float,
+        axes: np.ndarray = _UPRIGHT,
     ) -> np.ndarray:
-        """Flat on the scalp. At a yaw of 0 the handle points back; more is clockwise, seen from outside."""
+        """Flat on the scalp. At a yaw of 0 the handle points back; more is clockwise, seen from outside.
+
+        The first two rows of `axes` point to the head's right and forward.
+        """
         probes_mm = points_mm[:, None, None] + 2 * np.array([1, -1])[:, None, None] * np.eye(3)
         inward = _unit(np.subtract(*np.moveaxis(self._wide.linear(probes_mm), 1, 0)))
         # On the brow and the back of the head, forward is taken to follow the midline.
-        forward = _unit([0, 1, 0] - inward[:, 1:2] * inward + np.cross([1, 0, 0], inward))
+        forward = _unit(axes[1] - (inward @ axes[1])[:, None] * inward + np.cross(axes[0], inward))
         yaws_rad = np.radians(np.broadcast_to(yaws_deg, len(points_mm)))[:, None]
         ahead = np.cos(yaws_rad) * forward + np.sin(yaws_rad) * np.cross(inward, forward)
         return rigid_matrix(
@@ -71,17 +89,17 @@ class Scalp:
     def require_outside(self, coil: Coil, placement: np.ndarray) -> float:
         """Returns the coil's distance from the head."""
         along_mm = np.arange(-_DEEPEST_MM, _FARTHEST_MM, 0.25)
-        inside = self.labels.nearest(placement[:3, 3] + along_mm[:, None] * placement[:3, 2]) > 0
-        centre, cure = (
-            placement[:3, 3].round(1).tolist(),
-            "Check that it is in this image's world coordinates, in mm.",
-        )
+        ray_mm = placement[:3, 3] + along_mm[:, None] * placement[:3, 2]
+        inside, centre = self.labels.nearest(ray_mm) > 0, placement[:3, 3].round(1).tolist()
+        cure = "Give the coil's own place, not a target's, in this image's world coordinates and in mm."
         if inside[0] or not self.is_clear(coil, placement[None])[0]:
             raise InputError(f"The coil at {centre} is inside the head, or partly so. {cure}")
         if not inside.any():
             raise InputError(
                 f"The coil at {centre} faces away from the head, or is over {_FARTHEST_MM} mm off it. {cure}"
             )
+        if self.from_cuts_mm(ray_mm[inside.argmax()]) < 1:
+            raise InputError(f"The image cuts the head off under the coil at {centre}. Give the whole head.")
         return float(along_mm[inside.argmax()])
 
     def random_placements(
@@ -99,6 +117,20 @@ class Scalp:
         return placements[is_brain(self.labels.nearest(below_mm)).any(1) & self.is_clear(coil, placements)][
             :count
         ]
+
+
+def _cut_planes(labels: Volume) -> np.ndarray:
+    """(cut, 4), positive inside. A head that ends by itself tapers, and ends in scalp."""
+    box, planes = labels.cropped(labels.values > 0), []
+    to_index = np.linalg.inv(box.affine)
+    for axis, step_mm in enumerate(box.spacing_mm):
+        for sense, end in ((1, -0.5), (-1, box.shape[axis] - 0.5)):
+            layers = np.moveaxis(box.values, axis, 0)[::sense]
+            last, further = CLASS_OF[layers[0]], layers[min(round(10 / step_mm), len(layers) - 1)]
+            bare_mm2 = np.sum((last > 0) & (last != Tissue.SCALP)) * 1000 * box.voxel_ml / step_mm
+            if bare_mm2 > 200 or np.count_nonzero(last) > 0.7 * np.count_nonzero(further):
+                planes.append(sense * step_mm * (to_index[axis] - [0, 0, 0, end]))
+    return np.reshape(planes, (-1, 4))
 
 
 def fan(axis: np.ndarray, reach_rad: float, count: int) -> np.ndarray:

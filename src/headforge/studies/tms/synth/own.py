@@ -15,6 +15,7 @@ from headforge.studies.tms.tissues import CLASS_OF, NAMES
 MAX_SIDE_MM = 512
 _HEAD_ML = (300, 14_000)
 _FEWEST_GREY_LEVELS = 32
+_KNOWN = ", ".join(f"{number} {name}" for number, name in enumerate(NAMES, 1))
 
 
 def read_labels(path: Path) -> Volume:
@@ -27,9 +28,12 @@ def read_labels(path: Path) -> Volume:
         raise InputError(
             f"{source}: its labels fill {volume_ml:.4g} ml, which is no head. Check its voxel size and unit."
         )
-    if not (CLASS_OF[labels.values] == Tissue.SCALP).any():
+    upright = labels.nearest_on(*labels.upright_grid(2)).values[..., ::-1]
+    from_above = np.take_along_axis(upright, (upright > 0).argmax(2)[..., None], 2)
+    if np.mean(CLASS_OF[from_above[from_above > 0]] == Tissue.SCALP) < 0.5:
         raise InputError(
-            f"{source} has no scalp (label 5). Give a whole head's labels, by SimNIBS's numbers."
+            f"{source} has no scalp (label 5) on its outside. Give a whole head, by SimNIBS's numbers: "
+            f"{_KNOWN}."
         )
     return labels
 
@@ -79,10 +83,9 @@ def _require_known(values: np.ndarray, path: Path) -> None:
     if whole and values.min() >= 0 and values.max() <= len(NAMES):
         return
     unknown = np.setdiff1d(values, np.arange(len(NAMES) + 1))
-    known = ", ".join(f"{number} {name}" for number, name in enumerate(NAMES, 1))
     cure = (
         "If it is a T1, add --model."
         if len(unknown) > _FEWEST_GREY_LEVELS
-        else f"The labels are 0 air, {known}."
+        else f"The labels are 0 air, {_KNOWN}."
     )
     raise InputError(f"{path} has the unknown labels {', '.join(f'{one:g}' for one in unknown[:5])}. {cure}")
