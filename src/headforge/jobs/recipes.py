@@ -1,7 +1,7 @@
 """Recipes: YAML files laid over shipped defaults, then `--set` overrides, then validation."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -68,6 +68,24 @@ def path_from(folder: Path, name: str) -> str:
     """`name` as a path that starts at `folder`, if there is such a file."""
     path = folder / Path(name).expanduser()
     return str(path.resolve()) if path.exists() else name
+
+
+def recipe_resolver(
+    schema: type[Validated], study: str, path_key: str
+) -> Callable[[Sequence[Layer], str], Validated]:
+    """A study's `resolve_recipe`, if one key at the top may name a file."""
+
+    def resolve_recipe(layers: Sequence[Layer], source: str) -> Validated:
+        values: dict[str, Any] = {}
+        for folder, layer in layers:
+            values = merge(values, layer)
+            if isinstance(layer.get(path_key), str):
+                values[path_key] = path_from(folder, layer[path_key])
+        recipe = validate(schema, values, source)
+        require_training_keys(values["train"], study, source)
+        return recipe
+
+    return resolve_recipe
 
 
 def require_training_keys(changes: Mapping[str, Any], study: str, source: str) -> None:

@@ -4,45 +4,32 @@ It gets a convolutional network much further than Adam does in a few thousand st
 where SOAP's bases would be large.
 """
 
-from collections.abc import Iterable
-from typing import Any
-
 import torch
+
+from headforge.learning.descent import Descent, State
 
 _MOMENTUM, _MEMORY = 0.9, 0.99
 _NEWTON_SCHULZ, _ROUNDS = (3.4445, -4.775, 2.0315), 5
 _STEP_RMS = 0.2  # about Adam's, so that both take one learning rate
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Descent):
     """Vectors, and convolutions of one voxel, take Adam's step."""
 
-    def __init__(self, parameters: Iterable[torch.Tensor], *, weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
-
-    @torch.no_grad()
-    def step(self, _closure: Any = None) -> Any:
-        group = self.param_groups[0]
-        for parameter in group["params"]:
-            if parameter.grad is not None:
-                direction = _direction(self.state[parameter], parameter.grad)
-                parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction, alpha=group["lr"])
-
-
-def _direction(state: dict[str, torch.Tensor], gradient: torch.Tensor) -> torch.Tensor:
-    if not state:
-        state |= {
-            "step": torch.zeros(()),
-            "mean": torch.zeros_like(gradient),
-            "square": torch.zeros_like(gradient),
-        }
-    step, mean = int(state["step"].add_(1)), state["mean"].lerp_(gradient, 1 - _MOMENTUM)
-    if gradient.ndim < 2 or gradient.shape[-1] == 1:
-        square = state["square"].lerp_(gradient.square(), 1 - _MEMORY) / (1 - _MEMORY**step)
-        return mean / (1 - _MOMENTUM**step) / (square.sqrt() + 1e-8)
-    matrix, (a, b, c) = gradient.lerp(mean, _MOMENTUM).flatten(1), _NEWTON_SCHULZ
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(_ROUNDS):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
-    return (_STEP_RMS * max(matrix.shape) ** 0.5 * matrix).view(gradient.shape)
+    def direction(self, state: State, gradient: torch.Tensor) -> torch.Tensor:
+        if not state:
+            state |= {
+                "step": torch.zeros(()),
+                "mean": torch.zeros_like(gradient),
+                "square": torch.zeros_like(gradient),
+            }
+        step, mean = int(state["step"].add_(1)), state["mean"].lerp_(gradient, 1 - _MOMENTUM)
+        if gradient.ndim < 2 or gradient.shape[-1] == 1:
+            square = state["square"].lerp_(gradient.square(), 1 - _MEMORY) / (1 - _MEMORY**step)
+            return mean / (1 - _MOMENTUM**step) / (square.sqrt() + 1e-8)
+        matrix, (a, b, c) = gradient.lerp(mean, _MOMENTUM).flatten(1), _NEWTON_SCHULZ
+        matrix = matrix / (matrix.norm() + 1e-12)
+        for _ in range(_ROUNDS):
+            gram = matrix @ matrix.T
+            matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=b, alpha=c), matrix, beta=a)
+        return _STEP_RMS * max(matrix.shape) ** 0.5 * matrix

@@ -4,29 +4,21 @@ On small regression networks, whose inputs are strongly correlated, it can reach
 Adam in the same time.
 """
 
-from collections.abc import Iterable
-from typing import Any
-
 import torch
+
+from headforge.learning.descent import Descent, State
 
 _MOMENTUM, _MEMORY, _REFRESH_STEPS = 0.95, 0.99, 40
 
 
-class Soap(torch.optim.Optimizer):
-    def __init__(self, parameters: Iterable[torch.Tensor], *, weight_decay: float) -> None:
-        super().__init__(parameters, {"lr": 0.0, "weight_decay": weight_decay})
+class Soap(Descent):
+    largest_norm = 1.0
 
-    @torch.no_grad()
-    def step(self, _closure: Any = None) -> Any:
-        group = self.param_groups[0]
-        torch.nn.utils.clip_grad_norm_(group["params"], 1.0)
-        for parameter in group["params"]:
-            gradient = parameter.grad.reshape(len(parameter), -1)
-            direction = _direction(self.state[parameter], gradient).view_as(parameter)
-            parameter.mul_(1 - group["lr"] * group["weight_decay"]).sub_(direction, alpha=group["lr"])
+    def direction(self, state: State, gradient: torch.Tensor) -> torch.Tensor:
+        return _direction(state, gradient.reshape(len(gradient), -1))
 
 
-def _direction(state: dict[str, torch.Tensor], gradient: torch.Tensor) -> torch.Tensor:
+def _direction(state: State, gradient: torch.Tensor) -> torch.Tensor:
     if not state:
         state |= {
             "step": torch.zeros(()),
@@ -48,7 +40,7 @@ def _direction(state: dict[str, torch.Tensor], gradient: torch.Tensor) -> torch.
     return left @ (mean / (square.sqrt() + 1e-12)) @ right.T
 
 
-def _refresh(state: dict[str, torch.Tensor]) -> None:
+def _refresh(state: State) -> None:
     """New eigenbases, with both moments carried into them."""
     turns = []
     for side in ("rows", "columns"):

@@ -1,18 +1,13 @@
 """The keys of a hood recipe. `synth/hood.yaml` holds their defaults and meanings."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
 from headforge.jobs.recipes import (
-    Layer,
     Settings,
     SplitShares,
-    merge,
-    path_from,
-    require_training_keys,
-    validate,
+    recipe_resolver,
 )
 
 MAX_IMPACTS, MAX_VOXELS_A_SIDE = 1_000_000, 160
@@ -61,13 +56,4 @@ class Recipe(Settings):
         return self
 
 
-def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
-    """Lay each layer over those before it. Its paths start at its own folder."""
-    values: dict[str, Any] = {}
-    for folder, layer in layers:
-        values = merge(values, layer)
-        if isinstance(layer.get("families"), str):
-            values["families"] = path_from(folder, layer["families"])
-    recipe = validate(Recipe, values, source)
-    require_training_keys(recipe.train, "hood", source)
-    return recipe
+resolve_recipe = recipe_resolver(Recipe, "hood", "families")

@@ -1,18 +1,13 @@
 """The keys of a tms recipe. `synth/tms.yaml` holds their defaults and meanings."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from headforge.jobs.recipes import (
-    Layer,
     Settings,
     SplitShares,
-    merge,
-    path_from,
-    require_training_keys,
-    validate,
+    recipe_resolver,
 )
 
 MAX_HEADS, MAX_PLACEMENTS = 100_000, 2000
@@ -84,13 +79,4 @@ class Recipe(Settings):
     train: dict[str, Any]
 
 
-def resolve_recipe(layers: Sequence[Layer], source: str) -> Recipe:
-    """Lay each layer over those before it. Its paths start at its own folder."""
-    values: dict[str, Any] = {}
-    for folder, layer in layers:
-        values = merge(values, layer)
-        if isinstance(layer.get("coil"), str):
-            values["coil"] = path_from(folder, layer["coil"])
-    recipe = validate(Recipe, values, source)
-    require_training_keys(recipe.train, "tms", source)
-    return recipe
+resolve_recipe = recipe_resolver(Recipe, "tms", "coil")
