@@ -18,7 +18,12 @@ from headforge.progress import stopwatch
 from headforge.studies import study_part
 from headforge.workflow import load_recipe
 
-SIZES = {"pose": {}, "brain": {"sources": 160, "compression.pilot": 48}, "hood": {"vehicles": 16}}
+SIZES = {
+    "pose": {},
+    "brain": {"sources": 240, "compression.pilot": 48},
+    "hood": {"vehicles": 24},
+    "tms": {"heads": 20},
+}
 
 
 def options(overrides):

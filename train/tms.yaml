@@ -12,12 +12,12 @@ keep: last # or the epoch with the least validation loss, `best`
 
 samples: 5000 # training holds at most this many patches or windows, so its memory stays flat
 width: 24 # the first level's channels
-tissue_share: 0.35 # anares: of `epochs`, for its first step
+tissue_share: 0.3 # anares: of `epochs`, for its first step
 loss: relative # anares and rawres: or `mse` of the field strength, the paper's
 
 # Trained beside the model, on the same split, with these changes to the keys above. null drops one.
 baselines:
   mean: {}
   uniform: {}
-  anares: {width: 8, epochs: 8, batch_size: 2, learning_rate: 0.01}
-  rawres: {width: 8, epochs: 8, batch_size: 2, learning_rate: 0.01}
+  anares: {width: 8, epochs: 6, batch_size: 2, learning_rate: 0.01}
+  rawres: {width: 8, epochs: 6, batch_size: 2, learning_rate: 0.01}

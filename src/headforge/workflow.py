@@ -1,6 +1,5 @@
 """What the commands do, as Python functions. Each takes paths and returns plain data."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from headforge.jobs.slurm import choose_workers
 from headforge.learning import stored
 from headforge.progress import log
 from headforge.studies import study_part
+from headforge.torchrun import RANKS
 
 _REPORT_FILES = ("report.html", "metrics.json")
 
@@ -96,7 +96,7 @@ def run(
     device: str = "auto",
 ) -> dict[str, Any]:
     """Generate, train and evaluate into `output`, by default runs/<the recipe's name>."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+    if RANKS > 1:
         raise InputError("Under torchrun, use `headforge train`. Run `synth` before it, and `eval` after.")
     folder = Path(output) if output else Path("runs", Path(recipe).stem)
     resolved = load_recipe(recipe, overrides)

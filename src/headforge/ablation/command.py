@@ -60,7 +60,8 @@ def ablate(
     if dry_run:
         return _estimate(planner, planned, [*_datasets_in(home), *others], device, cores)
 
-    write_json(marker, name)
+    if not marker.exists():
+        write_json(marker, name)
     experiments = [one for one in planned if isinstance(one, Experiment)]
     # A cell's threads decide its rounding, so they must not depend on how many cells are left.
     threads = cores if on_gpu else max(cores // (len(planned) * len(planner.grid.seeds)), 1)

@@ -27,7 +27,7 @@ class Cost:
 class Probe:
     def __init__(self, planner: Planner, scratch: Path, existing: Sequence[Path], device: str) -> None:
         self._planner, self._scratch, self._existing, self._device = planner, scratch, existing, device
-        self._counted: set[str] = set()
+        self._counted: set[tuple[str, int]] = set()
         self._sample_s: dict[str, float] = {}  # by the small stage's key; of the whole, if it is common
         self._made: list[Path] = []
 
@@ -81,13 +81,12 @@ class Probe:
         return Cost(seconds, sum(path.stat().st_size for path in model.rglob("*.*")))
 
     def _missing_samples(self, stage: Stage, sizes: list[int]) -> int:
-        if stage.key in self._counted:
-            return 0
-        self._counted.add(stage.key)
+        new = {index: size for index, size in enumerate(sizes) if (stage.key, index) not in self._counted}
+        self._counted |= {(stage.key, index) for index in new}
         holders = [folder for folder in self._existing if stage.shard_path(folder, 0).parent.is_dir()]
         return sum(
             size
-            for index, size in enumerate(sizes)
+            for index, size in new.items()
             if all(shard_fault(stage.shard_path(folder, index)) for folder in holders)
         )
 

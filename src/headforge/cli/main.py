@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -25,6 +24,7 @@ from headforge.cli.options import (
     show_scores,
 )
 from headforge.errors import InputError
+from headforge.torchrun import RANK
 
 app = typer.Typer(
     help=headforge.__doc__,
@@ -199,7 +199,7 @@ def main() -> None:
     log = logging.getLogger("headforge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
-    if os.environ.get("RANK", "0") != "0" and sys.argv[1:2] == ["train"]:  # under torchrun, the first speaks
+    if RANK:  # under torchrun, the first speaks
         log.setLevel(logging.WARNING)
         sys.stdout = io.StringIO()
     try:

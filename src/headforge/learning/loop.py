@@ -20,6 +20,7 @@ from headforge.learning import ranks
 from headforge.learning.muon import Muon
 from headforge.learning.soap import Soap
 from headforge.progress import progress, timed
+from headforge.torchrun import RANK, RANKS
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 Samples = Sequence[np.ndarray]  # arrays with one row a sample
@@ -78,7 +79,7 @@ def fit(
 
     def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
         """This process's part of the batch's mean."""
-        own = rows[ranks.RANK :: ranks.RANKS]
+        own = rows[RANK::RANKS]
         with timed("batches"):
             batch = [
                 torch.from_numpy(array[own if len(own) else rows]).to(device).float() for array in samples
@@ -90,7 +91,7 @@ def fit(
     def train_epoch(epoch: int) -> float:
         rng = np.random.default_rng([settings.seed, epoch])
         order = rng.permutation(len(training[0]))
-        torch.manual_seed(rng.integers(2**31) + ranks.RANK)
+        torch.manual_seed(rng.integers(2**31) + RANK)
         batches, total = _batches(order, settings.batch_size), torch.zeros((), device=device)
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs

@@ -8,7 +8,7 @@ from functools import cache
 import torch
 from torch import distributed
 
-RANK, RANKS = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+from headforge.torchrun import RANK, RANKS
 
 
 @cache

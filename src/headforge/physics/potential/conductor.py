@@ -95,11 +95,8 @@ def _edges_of(fine: np.ndarray, parts: int, spacing_mm: np.ndarray) -> tuple[np.
     conductances = grid[used]
     ends = np.stack([np.roll(numbers, -1, axis)[used] for axis in range(3)], 1)
     ends = np.where(conductances > 0, ends, own[:, None]).astype(np.uint32)
-    return (
-        numbers,
-        np.argwhere(used),
-        Edges(ends.ravel(), conductances.ravel(), spacing_mm.astype(np.float32)),
-    )
+    edges = Edges(ends.ravel(), conductances.ravel(), spacing_mm.astype(np.float32))
+    return numbers, np.argwhere(used), edges
 
 
 @kernel
@@ -142,9 +139,8 @@ def _sum_edge_fields(
                 break
             edge = chosen[point, axis, side]
             secondary = (potential[edge // 3] - potential[edges.ends[edge]]) / edges.lengths_mm[axis]
-            sums[point, axis] += weights[point, axis, side] * (
-                _primary_along(edges, primary, edge) + secondary
-            )
+            field = _primary_along(edges, primary, edge) + secondary
+            sums[point, axis] += weights[point, axis, side] * field
     return sums
 
 
@@ -160,10 +156,8 @@ def _stencils(
         for i in range(max(first_i, 0), min(first_i + 2, numbers.shape[0])):
             for j in range(max(first_j, 0), min(first_j + 2, numbers.shape[1])):
                 for k in range(max(first_k, 0), min(first_k + 2, numbers.shape[2])):
-                    edge, weight = (
-                        3 * numbers[i, j, k] + axis,
-                        (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k)),
-                    )
+                    edge = 3 * numbers[i, j, k] + axis
+                    weight = (1 - abs(x - i)) * (1 - abs(y - j)) * (1 - abs(z - k))
                     if weight > 1e-4 and edge >= 0 and conductances[edge] > 0:
                         chosen[point, axis, count], weights[point, axis, count] = edge, weight
                         count, total = count + 1, total + weight

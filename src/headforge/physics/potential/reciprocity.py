@@ -29,9 +29,8 @@ class Sensor:
         """(placement, probe)."""
         to_coils, readings = np.linalg.inv(placements) @ self.to_world, []
         for first in range(0, len(placements), _AT_ONCE):
-            fields = np.empty(
-                (len(self.places_mm), 3, len(own := to_coils[first : first + _AT_ONCE])), np.float32
-            )
+            own = to_coils[first : first + _AT_ONCE]
+            fields = np.empty((len(self.places_mm), 3, len(own)), np.float32)
             inductor.fill(own, self.places_mm, fields)
             readings.append(fields.reshape(-1, len(own)).T @ self.currents)
         return np.concatenate(readings)
@@ -48,9 +47,7 @@ def build_sensor(conductor: Conductor, points_mm: np.ndarray, probes: np.ndarray
     potential = conductor.network.solve(injected, _TOLERANCE)
 
     region_mm = conductor.nodes_mm[np.unique(chosen[weights > 0] // 3)]
-    beyond_mm = np.maximum(region_mm.min(0) - conductor.nodes_mm, conductor.nodes_mm - region_mm.max(0)).clip(
-        0
-    )
+    beyond_mm = conductor.nodes_mm - conductor.nodes_mm.clip(region_mm.min(0), region_mm.max(0))
     shells = np.searchsorted([reach for _, reach in _SHELLS_MM], np.linalg.norm(beyond_mm, axis=1))
     places_mm, currents = [], []
     for shell, (step_mm, _) in enumerate(_SHELLS_MM):

@@ -49,10 +49,8 @@ def train_model(
 def _fit_one(
     dataset: Dataset, device: torch.device, recipe: Training, parent: StoredModel | None, folder: Path
 ) -> Outcome:
-    window, counts = (
-        window_settings(dataset),
-        {"train": recipe.samples, "validation": recipe.samples // _VALIDATION_PART + 1},
-    )
+    window = window_settings(dataset)
+    counts = {"train": recipe.samples, "validation": recipe.samples // _VALIDATION_PART + 1}
     network = build_network(recipe.model, recipe.width, window_grid(window["window_mm"], 0)[1])
     if parent:
         load_weights(network, parent.arrays())
