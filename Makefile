@@ -22,7 +22,7 @@ demo: install
 	$(BIN)/headforge run pose
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .

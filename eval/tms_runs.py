@@ -31,6 +31,12 @@ def demo(runs):
         )
 
 
+def gap_mm(head, placement):
+    """From the coil to the smoothed scalp."""
+    scalp_mm = head.scalp.towards(placement[None, :3, 3] - head.scalp.centre_mm)[0]
+    return (scalp_mm - placement[:3, 3]) @ placement[:3, 2]
+
+
 def real(runs):
     truth, model = tms.load_head(SHARED / "data/anatomy/colin27_labels.nii.gz"), runs / "tms/model"
     placements, conductor = np.array([place_at(truth, site, None, 4) for site in SITES]), truth.conductor(2)
@@ -55,7 +61,10 @@ def real(runs):
     for name, target_mm in TARGETS_MM.items():
         best, own = (tms.optimize_placement(one, target_mm) for one in (truth, head))
         points_mm = target_points_mm(truth, target_mm, space="world", label=None, radius_mm=5)
-        (field,) = fields_v_m(conductor, COIL, np.array([own["matsimnibs"]]), lambda _, at=points_mm: at)
+        # The T1's scalp may lie deeper than the labels'. A real coil would rest on the real one.
+        chosen, ideal = np.array(own["matsimnibs"]), np.array(best["matsimnibs"])
+        chosen[:3, 3] += chosen[:3, 2] * (gap_mm(truth, chosen) - gap_mm(truth, ideal))
+        (field,) = fields_v_m(conductor, COIL, chosen[None], lambda _, at=points_mm: at)
         show(
             f"{name}: the T1's placement, as a share of the best field",
             objective_v_m(field, None) / best["target_v_per_m"],

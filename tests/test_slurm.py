@@ -131,7 +131,9 @@ def test_a_task_that_times_out_is_requeued_even_after_its_command_is_killed(slur
     (job,) = running()
     ask("scancel", "--signal=USR2", job)  # what Slurm sends before the limit
     wait_for(lambda: ask("squeue", "-h", "-tPD", "-o%i"))
-    ask("scontrol", "update", f"JobId={job}", "StartTime=now")  # or it waits two minutes
+    ask(
+        "scontrol", "update", f"JobId={job}", "StartTime=now+3"
+    )  # or it waits two minutes; any sooner, its credential is refused
     assert json.loads(cli(*arguments, "--json").stdout)["shards_made"] == 0
     assert (tmp_path / "starts").read_text() == "\n\n"
     assert headforge.inspect(tmp_path / "d")["intact"]

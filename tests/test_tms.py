@@ -197,7 +197,7 @@ def test_the_best_place_on_a_sphere_is_over_the_target_and_points_the_way_asked(
     head = tms.load_head(sphere)
     field = tms.solve_field(head, placement=matrix, didt_a_us=50, voxel_mm=4)["field"]
     points_mm = target_points_mm(head, target, space="world", label=None, radius_mm=8)
-    assert (field.nearest(points_mm) @ way).mean() == pytest.approx(result["target_v_per_m"], rel=0.03)
+    assert (field.linear(points_mm) @ way).mean() == pytest.approx(result["target_v_per_m"], rel=0.03)
 
 
 def test_no_placement_beats_the_search_on_a_folded_cortex(folder):

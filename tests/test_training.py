@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from conftest import QUICK_TRAINING, TINY_BRAIN, as_options, cli, file_bytes
+from conftest import QUICK_TRAINING, as_options, cli, file_bytes
 
 import headforge
 from headforge import InputError
@@ -145,20 +145,17 @@ def test_doctor_gives_the_cure_for_what_is_absent(monkeypatch):
     assert "pip install" in report["parts"]["blender"]["found"]
 
 
-def test_two_processes_under_torchrun_train_what_one_does(tmp_path):
-    """30 impacts in batches of 29 leave a batch of one, and so a process with none."""
-    training = {"epochs": 4, "batch_size": 29, "optimiser": "adam", "learning_rate": 0.002, "width": 16}
-    training |= {"baselines.tnn": "null", "baselines.cnn": "null"}
-    headforge.synth("brain", tmp_path / "data", overrides=TINY_BRAIN, workers=1)
-    assert len(headforge.open_dataset(tmp_path / "data", "train")) == 30
-    headforge.train(tmp_path / "data", tmp_path / "one", overrides=[f"{k}={v}" for k, v in training.items()])
+def test_two_processes_under_torchrun_train_what_one_does(dataset, tmp_path):
+    """LeNet draws nothing at random. 38 pairs in batches of 37 leave one process with an empty batch."""
+    training = {"model": "lenet", "epochs": 3, "pairs": 38, "batch_size": 37, "baselines.flow_ridge": "null"}
+    headforge.train(dataset, tmp_path / "one", overrides=[f"{k}={v}" for k, v in training.items()])
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    command = ["-m", "headforge", "train", tmp_path / "data", "-o", tmp_path / "two", *as_options(training)]
+    command = ["-m", "headforge", "train", dataset, "-o", tmp_path / "two", *as_options(training)]
     printed = subprocess.check_output([*torchrun, "--nproc-per-node=2", *command, "--device=cpu", "--json"])
     assert json.loads(printed)["intact"]
     one, two = read_model(tmp_path / "one"), read_model(tmp_path / "two")
     assert one.history[-1]["train"] < 0.99 * one.history[0]["train"]
     assert two.history == [pytest.approx(epoch, rel=1e-4) for epoch in one.history]
     for name, values in one.arrays().items():
-        np.testing.assert_allclose(two.arrays()[name], values, atol=2e-4)
+        np.testing.assert_allclose(two.arrays()[name], values, atol=5e-5)
     assert file_bytes(tmp_path / "two").keys() == file_bytes(tmp_path / "one").keys()

@@ -37,7 +37,7 @@ class Volume:
         return transform_points(self.affine, np.argwhere(mask))
 
     def nearest(self, points_mm: np.ndarray) -> np.ndarray:
-        """At (..., 3) points. It is zero outside."""
+        """Of one channel, at (..., 3) points. It is zero outside."""
         found = _nearest(self.values, np.linalg.inv(self.affine), points_mm.reshape(-1, 3))
         return found.reshape(points_mm.shape[:-1])
 
