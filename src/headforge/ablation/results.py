@@ -72,7 +72,10 @@ def write_results(folder: Path, grid: Grid, result: Record) -> None:
         + (", which is leaky." if result["leaky"] else ", and none has trained on it."),
         "A model has converged if the last third of ten or more epochs gained under 10% in validation loss.",
     ]
-    sections = [Section("Results", about, [_plot(rows, axes, name) for name in shown], [table])]
+    sections = [
+        Section("Results", about, tables=[table]),
+        Section("Plots", pngs=[_plot(rows, axes, name) for name in shown]),
+    ]
     if failed := [cell for cell in result["cells"] if cell["status"] != "done"]:
         reasons = [
             [*cell["variant"].values(), cell["seed"], cell.get("error", "Not run yet.")] for cell in failed

@@ -41,10 +41,8 @@ def write_report(
     scores: dict[str, Any],
 ) -> None:
     """In `routes` and `first`, the model itself has the empty name."""
-    results, models = (
-        {"": scores["metrics"], **scores["baselines"]},
-        {name: one.model for name, one in routes.items()},
-    )
+    results = {"": scores["metrics"], **scores["baselines"]}
+    models = {name: one.model for name, one in routes.items()}
     titles = {name: name or f"{models[''].kind} (this model)" for name in results}
     rows = [
         [

@@ -11,7 +11,7 @@ from headforge.formats.nifti import read_volume
 from headforge.geometry.volume import Volume
 from headforge.measures.frames import pose_to_matrix, transform_points
 from headforge.studies.tms.predict.routes import Head
-from headforge.studies.tms.scenes.template import template
+from headforge.studies.tms.scenes import template
 from headforge.studies.tms.tissues import is_brain
 
 # MNI mm: Oostenveld and Praamstra's (2001) sites on the Colin27 head. Even numbers mirror the odd ones.
@@ -54,8 +54,7 @@ def from_mni(head: Head, points_mm: np.ndarray) -> np.ndarray:
 
 
 def _to_embedded(head: Head) -> np.ndarray:
-    surface_mm, hull = _brain_surface_mm(head), template().outer
-    hull = hull.like(np.ascontiguousarray(hull.values[..., 0]))
+    surface_mm, hull = _brain_surface_mm(head), template.hull()
     own_mm = hull.points_mm(hull.values < 0)
     # The top and the widest part are there even in an image that lacks the brain's base.
     anchor_mm, start_mm = (

@@ -10,7 +10,7 @@ from headforge.reports.plots import as_png
 from headforge.studies.tms.tissues import CLASS_OF, is_brain
 
 _GREYS = np.array([1, 0.85, 0.7, 0.95, 0.55, 0.8])  # by class
-_ACROSS_MM, _DOWN_MM, _LEVEL_MM = np.arange(-80, 80, 0.5), np.arange(-5, 85, 0.5), 26
+_ACROSS_MM, _DOWN_MM, _LEVEL_MM = np.arange(-80, 80, 0.5), np.arange(-5, 85, 0.5), 30
 
 
 def field_png(field: Volume, labels: Volume, placement: np.ndarray, top: float | None) -> bytes:

@@ -52,11 +52,10 @@ def build_head(anatomy: Anatomy, rng: np.random.Generator) -> Volume:
 
 def _layers(anatomy: Anatomy, places_mm: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """All but the brain, whose place is left as CSF."""
-    hull_mm, skin_mm, face, eye = template().outer.linear(places_mm).T
+    fields = template().outer.linear(places_mm)
     own = np.full(len(places_mm), Tissue.CSF, np.uint8)
-    places_mm, hull_mm, skin_mm, face, eye = (
-        one[(outside := hull_mm > 0)] for one in (places_mm, hull_mm, skin_mm, face, eye)
-    )
+    outside = fields[:, 0] > 0
+    places_mm, (hull_mm, skin_mm, face, eye) = places_mm[outside], fields[outside].T
     broad, fine = smooth_noise(rng, 70, 6).linear(places_mm).T, smooth_noise(rng, 12, 2).linear(places_mm).T
     _, forward_mm, up_mm = places_mm.T
     # How far below the vault, whose rim runs from the brow to the inion.

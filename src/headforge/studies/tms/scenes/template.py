@@ -21,40 +21,47 @@ class Template:
 
 
 @cache
-def template() -> Template:
+def hull() -> Volume:
+    """How far outside the brain each place is, with its clefts bridged, in mm."""
     anatomy = embedded_anatomy()
+    bridged = ~grown(~grown(_share(anatomy.brain) > 0.5, _BRIDGED_MM, _VOXEL_MM), _BRIDGED_MM, _VOXEL_MM)
+    affine = anatomy.affine @ grid_affine(_VOXEL_MM, [0.5] * 3) @ grid_affine(1, [-_MARGIN, -_MARGIN, 0])
+    return Volume(_signed_distance_mm(bridged), affine)
+
+
+@cache
+def template() -> Template:
+    anatomy, hull_mm = embedded_anatomy(), hull().values
     tissues, regions = anatomy.tissues, anatomy.regions
-
-    def share(mask: np.ndarray) -> np.ndarray:
-        return np.pad(Volume(mask, anatomy.affine).halved().values, [(_MARGIN, _MARGIN)] * 2 + [(0, _MARGIN)])
-
-    hull = ~grown(~grown(share(anatomy.brain) > 0.5, _BRIDGED_MM, _VOXEL_MM), _BRIDGED_MM, _VOXEL_MM)
-    hull_mm, head = signed_distance_mm(hull), share(tissues > 0) > 0.5
+    head = _share(tissues > 0) > 0.5
     head[..., :3] = head[..., 3:4]  # the neck goes on below the volume
-    membranes = share(np.isin(regions, (Region.FALX, Region.TENTORIUM))) > 0.3
-    depth_mm = -signed_distance_mm((share(anatomy.brain) > 0.5) & ~membranes, smoothing=0.7)
+    membranes = _share(np.isin(regions, (Region.FALX, Region.TENTORIUM))) > 0.3
+    depth_mm = -_signed_distance_mm((_share(anatomy.brain) > 0.5) & ~membranes, smoothing=0.7)
     normal = -np.stack(np.gradient(ndimage.gaussian_filter(depth_mm, 1.5)), -1)
     normal /= np.linalg.norm(normal, axis=-1, keepdims=True) + 0.05
-    hindbrain = share(np.isin(regions, (Region.CEREBELLUM, Region.BRAINSTEM)))
-    grey = share(tissues == Tissue.GREY)
+    hindbrain = _share(np.isin(regions, (Region.CEREBELLUM, Region.BRAINSTEM)))
+    grey = _share(tissues == Tissue.GREY)
     outer = [
         hull_mm,
-        signed_distance_mm(head),
-        share(tissues == Tissue.BONE) * (hull_mm > 11),
-        share(tissues == Tissue.EYES),
+        _signed_distance_mm(head),
+        _share(tissues == Tissue.BONE) * (hull_mm > 11),
+        _share(tissues == Tissue.EYES),
     ]
     inner = [
         depth_mm,
-        ndimage.gaussian_filter(share(tissues == Tissue.CSF), 0.6) * np.clip(depth_mm / 6 - 0.5, 0, 1),
+        ndimage.gaussian_filter(_share(tissues == Tissue.CSF), 0.6) * np.clip(depth_mm / 6 - 0.5, 0, 1),
         grey * np.maximum(np.clip(depth_mm / 6 - 3, 0, 1), hindbrain),
         ndimage.gaussian_filter(hindbrain, 1),
         *np.moveaxis(normal, -1, 0),
     ]
-    affine = Volume(tissues, anatomy.affine).halved().affine @ grid_affine(1, [-_MARGIN, -_MARGIN, 0])
-    return Template(*(Volume(np.stack(fields, -1).astype(np.float32), affine) for fields in (outer, inner)))
+    return Template(*(hull().like(np.stack(fields, -1).astype(np.float32)) for fields in (outer, inner)))
 
 
-def signed_distance_mm(mask: np.ndarray, smoothing: float = 1.5) -> np.ndarray:
+def _share(mask: np.ndarray) -> np.ndarray:
+    return np.pad(Volume(mask, np.eye(4)).halved().values, [(_MARGIN, _MARGIN)] * 2 + [(0, _MARGIN)])
+
+
+def _signed_distance_mm(mask: np.ndarray, smoothing: float = 1.5) -> np.ndarray:
     """Positive outside, on 2 mm voxels."""
     steps = np.where(
         mask, 0.5 - ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask) - 0.5

@@ -58,10 +58,8 @@ def make_head(subject: Subject, _before: Fields, _threads: int) -> Fields:
 
 
 def make_fields(recipe: Recipe, coil: Coil, subject: Subject, before: Fields, _threads: int) -> Fields:
-    labels, rng = (
-        Volume(LABEL_OF[before["materials"]], before["affine"]),
-        np.random.default_rng([recipe.seed, subject.index, 3]),
-    )
+    labels = Volume(LABEL_OF[before["materials"]], before["affine"])
+    rng = np.random.default_rng([recipe.seed, subject.index, 3])
     placements = Scalp(labels).random_placements(coil, recipe.placements, recipe.distance_mm, rng)
     if len(placements) < recipe.placements:
         raise InputError(
