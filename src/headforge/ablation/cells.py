@@ -91,6 +91,9 @@ class Planner:
             self._planned[name] = Data(recipe, study_part(self.study, "synth").plan_dataset(recipe))
         return self._planned[name]
 
+    def test_changes(self, variant: Variant) -> Changes:
+        return self.grid.test_changes | under(variant.changes, *self.hints.input_keys)
+
     def training_of(self, data: Data, changes: Changes) -> tuple[Any, Changes]:
         """The recipe, and the overrides that give it. It has only the baselines that the grid names."""
         resolve, own = study_part(self.study, "train").resolve_training, under(changes, "train")
@@ -103,7 +106,7 @@ class Planner:
         if "train.seed" in variant.changes:
             raise InputError(f"{self.grid.path}: `seeds` sets train.seed. Give the seeds there.")
         data = self.data_of(variant.changes)
-        test = self.data_of(self.grid.test_changes | under(variant.changes, *self.hints.input_keys))
+        test = self.data_of(self.test_changes(variant))
         _require_unseen(data.plan.description, test.plan.description)
         training, overrides = self.training_of(data, variant.changes)
         files = [file_sha256(value) for _, value in training if isinstance(value, Path)]

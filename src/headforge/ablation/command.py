@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from headforge.ablation.cells import Cell, Data, Experiment, Planner, explain
-from headforge.ablation.grid import read_grid, under
+from headforge.ablation.grid import read_grid
 from headforge.ablation.probe import Cost, Probe
 from headforge.ablation.results import Record, summarise, write_results
 from headforge.datasets.description import FILE_NAME
@@ -168,12 +168,10 @@ def _estimate(planner: Planner, planned: Planned, existing: list[Path], device: 
         for variant, one in progress(zip(grid.variants, planned, strict=True), "Probing", len(planned)):
             data, each, error = Cost(), Cost(), one if isinstance(one, str) else None
             if isinstance(one, Experiment) and not all(map(Cell.is_done, one.cells.values())):
-                test_changes = grid.test_changes | under(variant.changes, *planner.hints.input_keys)
                 try:
                     with quiet():
-                        data = probe.data_cost(one.test, test_changes) + probe.data_cost(
-                            one.data, variant.changes
-                        )
+                        data = probe.data_cost(one.test, planner.test_changes(variant))
+                        data += probe.data_cost(one.data, variant.changes)
                         each = probe.cell_cost(one)
                 except InputError as failure:
                     error = f"Its probe failed: {failure}"

@@ -59,7 +59,7 @@ def write_results(folder: Path, grid: Grid, result: Record) -> None:
         log.warning("There is no metric %s. There are %s.", min(unknown), ", ".join(known))
     shown = [name for name in grid.metrics if name in known] or known[:_SHOWN_METRICS]
     _write_csv(folder / "results.csv", rows, axes, known)
-    table = readable_table(rows, shown)
+    table = _readable_table(rows, shown)
     lines = [table.headings, ["---"] * len(table.headings), *table.rows]
     markdown = "".join(f"| {' | '.join(map(_plain_markdown, line))} |\n" for line in lines)
     if lacking := sum(cell["status"] != "done" for cell in result["cells"]):
@@ -84,7 +84,7 @@ def write_results(folder: Path, grid: Grid, result: Record) -> None:
     write_page(folder / "report.html", f"Ablation: {grid.path.stem}", sections)
 
 
-def readable_table(rows: Sequence[Record], metrics: Sequence[str]) -> Table:
+def _readable_table(rows: Sequence[Record], metrics: Sequence[str]) -> Table:
     """Baselines get a column each, of the first metric."""
     baselines = list(dict.fromkeys(name for row in rows for name in row["baselines"])) if metrics else []
     headings = [*rows[0]["variant"], *metrics, *(f"{name}: {metrics[0]}" for name in baselines), "converged"]
@@ -117,12 +117,8 @@ def _plain_markdown(text: object) -> str:
 
 
 def _write_csv(path: Path, rows: Sequence[Record], axes: list[str], metrics: list[str]) -> None:
-    columns = {axis: [row["variant"][axis] for row in rows] for axis in axes}
     # An axis keeps all its digits, which a float's fixed places would not.
-    columns = {
-        axis: [Decimal(str(one)) if isinstance(one, float) else one for one in own]
-        for axis, own in columns.items()
-    }
+    columns = {axis: [_in_full(row["variant"][axis]) for row in rows] for axis in axes}
     columns |= {f"{name}_count": [row[name] for row in rows] for name in ("seeds", "converged")}
     for name in metrics:
         for part in ("mean", "half_width"):
@@ -133,6 +129,10 @@ def _write_csv(path: Path, rows: Sequence[Record], axes: list[str], metrics: lis
                 row["baselines"].get(baseline, {}).get(name, {}).get("mean") for row in rows
             ]
     write_table(path, list(columns.values()), headings=list(columns), missing="")
+
+
+def _in_full(label: Any) -> Any:
+    return Decimal(str(label)) if isinstance(label, float) else label
 
 
 def _plot(rows: Sequence[Record], axes: list[str], metric: str) -> bytes:

@@ -1,6 +1,7 @@
 """A stimulating coil, in its own frame: y along the handle's prolongation, and z into the head."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +25,13 @@ class Coil:
     def points_mm(self) -> np.ndarray:
         return np.concatenate([self.dipoles, self.segments])[:, :3]
 
-    @property
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Coil) and self.key == other.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    @cached_property
     def key(self) -> str:
         """Equal on any machine, whatever its sines' last digits."""
         return content_key([(self.dipoles * 1e6).round(2).tolist(), (self.segments.round(4) + 0.0).tolist()])

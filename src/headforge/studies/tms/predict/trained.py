@@ -35,14 +35,15 @@ class Trained:
         That gives a better field than the labels do, where a thin sulcus is in doubt.
         """
         near = outline.like(ndimage.binary_dilation(outline.values, iterations=2))
-        t1 = t1.cropped(near.nearest_on(t1.affine, t1.shape).values, margin=4)
+        near = near.nearest_on(t1.affine, t1.shape)
+        t1, near = (volume.cropped(near.values, margin=4) for volume in (t1, near))
         padded = torch.from_numpy(np.pad(t1.values, [(0, -side % SEGMENTER_STEP) for side in t1.shape]))[
             None
         ].float()
         # A second view, mirrored and a voxel along, falls otherwise on the network's 2 mm cells.
         other = self.network(padded.roll((1, 1, 1), (1, 2, 3)).flip(1)).flip(1).roll((-1, -1, -1), (1, 2, 3))
         logits = other.add_(self.network(padded)).div_(2)[0].numpy()[tuple(map(slice, t1.shape))]
-        labels = logits.argmax(-1).astype(np.uint8) * near.nearest_on(t1.affine, t1.shape).values
+        labels = logits.argmax(-1).astype(np.uint8) * near.values
         head = largest_part(labels > 0) if labels.any() else labels > 0
         # Air that the head encloses is as dark as bone, and insulates as well.
         labels = np.where(head, labels, ndimage.binary_fill_holes(head) * np.uint8(Tissue.BONE))

@@ -1,7 +1,6 @@
 """A head of labels, ready for any number of placements."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -19,19 +18,9 @@ def conductor_of(labels: Volume, voxel_mm: float | np.ndarray) -> Conductor:
     return Conductor(labels.like(CONDUCTIVITY_S_M[labels.values]), voxel_mm)
 
 
-def inductor_of(coil: Coil) -> Inductor:
-    return _tabulated(_Keyed(coil.key, coil))
-
-
-@dataclass(frozen=True)
-class _Keyed:
-    key: str
-    coil: Coil = field(compare=False)
-
-
 @lru_cache(maxsize=2)
-def _tabulated(keyed: _Keyed) -> Inductor:
-    return Inductor(keyed.coil)
+def inductor_of(coil: Coil) -> Inductor:
+    return Inductor(coil)
 
 
 def fields_v_m(
