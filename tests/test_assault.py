@@ -411,3 +411,12 @@ def test_a_record_counts_as_by_hand():
     assert record["auc"][0] == pytest.approx(5 / 6)
     assert 0.75 < record_of(np.arange(30) % 2, np.arange(30) % 2)["auc"][1] < 0.9
     np.testing.assert_allclose(record["accuracy"], [0.6, 0.2307, 0.8824], atol=1e-4)
+
+
+@pytest.mark.parametrize(("split", "note"), [("all", "training saw"), ("validation", "trained or tuned")])
+def test_a_score_on_seen_impacts_is_called_leaky(study, split, note, tmp_path):
+    folder, _ = study
+    headforge.evaluate(folder / "model", folder / "dataset", split=split, output=tmp_path)
+    assert (
+        note in (tmp_path / "report.html").read_text() and "leaky" not in (folder / "report.html").read_text()
+    )

@@ -13,6 +13,8 @@ from scipy import ndimage
 import headforge
 from headforge import InputError
 from headforge.assets.anatomy.labels import Region, Tissue, embedded_anatomy
+from headforge.assets.anatomy.outline import grown
+from headforge.formats.kinematics import Hints
 from headforge.formats.nifti import write_volume
 from headforge.learning import loop
 from headforge.measures.frames import pose_to_matrix
@@ -21,6 +23,7 @@ from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.kinematics import MIRRORED_SPIN, onset_of, peak_speed, points_backwards, spin_up
 from headforge.studies.brain.maps import write_kinematics
 from headforge.studies.brain.scenes.impacts import Impact
+from headforge.studies.brain.synth.cases import find_cases
 from headforge.studies.brain.synth.head import build_head
 from headforge.studies.brain.train.paper import task_shares
 from headforge.studies.brain.train.paper_networks import paper_input
@@ -168,8 +171,8 @@ def test_an_impact_out_of_range_goes_to_the_models_own_solver(surrogate, solver)
 def test_a_killed_training_resumes_to_the_same_weights(folder, tmp_path, monkeypatch):
     options = {"overrides": QUICK | ALONE | {"epochs": 3}}
     headforge.train(folder / "dataset", tmp_path / "whole", **options)
-    save = loop._checkpoint
-    monkeypatch.setattr(loop, "_checkpoint", lambda *arguments: (save(*arguments), 1 / 0))
+    save = loop.write_checkpoint
+    monkeypatch.setattr(loop, "write_checkpoint", lambda *arguments: (save(*arguments), 1 / 0))
     with pytest.raises(ZeroDivisionError):
         headforge.train(folder / "dataset", tmp_path / "killed", **options)
     monkeypatch.undo()
@@ -288,8 +291,8 @@ def test_a_users_labels_in_another_voxel_order_and_pitch_give_the_same_strain(so
 
 
 def test_recordings_can_be_the_sources(tmp_path):
-    for index in range(4):
-        recording(tmp_path / f"in/{index}", SPIN * [1, index % 3, 1])  # the last repeats the first
+    for index, factor in enumerate((0, 0, 1, 2)):  # a repeat counts once, and displaces no other
+        recording(tmp_path / f"in/{index}", SPIN * [1, factor, 1])
     overrides = SMALL | {
         "recordings.files": [str(tmp_path / "in")],
         "augment.peak_rad_s": None,
@@ -359,3 +362,16 @@ def test_implausible_displacements_are_refused_before_anything_is_written(deform
     with pytest.raises(InputError, match=message):
         brain.import_displacements(simulations(tmp_path / "in", deform, start_s), tmp_path / "d")
     assert not (tmp_path / "d").exists()
+
+
+def test_a_copied_simulation_keeps_its_originals_source(tmp_path):
+    shutil.copytree(simulations(tmp_path, lambda nodes_mm: nodes_mm * [0, 0, 1]) / "2", tmp_path / "copy")
+    assert sorted(case.source for case in find_cases(tmp_path, Hints())) == ["1", "2", "2", "3"]
+
+
+@pytest.mark.parametrize(("by_mm", "voxel_mm"), [(0, 1), (2, 4 / 3), (5, 1), (14, 1), (10, 2)])
+def test_a_mask_grows_by_euclidean_distance(by_mm, voxel_mm):
+    mask = np.random.default_rng(0).random((40, 30, 12)) < 0.001
+    assert np.array_equal(
+        grown(mask, by_mm, voxel_mm), ndimage.distance_transform_edt(~mask, voxel_mm) <= by_mm
+    )

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy import signal
 
 from headforge.measures.criteria import GRAVITY_M_S2, bric, damage, hic
-from headforge.measures.filters import cfc_filter
+from headforge.measures.filters import cfc_filter, recurrence
 from headforge.measures.strain import csdm, peak_strain_rate_per_s
 
 TIMES_S = np.arange(2000) * 1e-4
@@ -49,3 +50,14 @@ def test_hic_is_the_best_of_every_window(seed):
     sums = np.r_[0, np.convolve(np.linalg.norm(acceleration, axis=1) / 9.80665, [0.5, 0.5], "valid").cumsum()]
     scores = [1e-3 * steps * ((sums[steps:] - sums[:-steps]).max() / steps) ** 2.5 for steps in range(1, 16)]
     assert hic(acceleration, 1e-3) == pytest.approx(max(scores))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_filters_equal_scipys(seed):
+    rng = np.random.default_rng(seed)
+    samples, cfc, rate_hz = rng.normal(size=(rng.integers(5, 3000), 3)).cumsum(0), rng.uniform(60, 1000), 2e4
+    sections = signal.butter(2, 2.0775 * cfc, fs=rate_hz, output="sos")
+    expected = signal.sosfiltfilt(sections, samples, axis=0, padlen=min(len(samples) - 1, 200))
+    np.testing.assert_allclose(cfc_filter(samples, cfc, rate_hz), expected, atol=1e-8)
+    b, a = rng.normal(size=3), [2, -1, 0.3]
+    np.testing.assert_allclose(recurrence(b, a, samples), signal.lfilter(b, a, samples, axis=0), atol=1e-9)

@@ -8,7 +8,7 @@ import trimesh
 from conftest import cli
 
 from headforge.errors import InputError
-from headforge.formats.decks import read_deck
+from headforge.formats.decks.reading import read_deck
 from headforge.formats.decks.writing import write_dyna, write_vtk
 from headforge.geometry.structure import areas_mm2
 from headforge.studies import hood
@@ -428,3 +428,24 @@ def test_other_peoples_decks_are_counted(shared, name, nodes, shells):
     assert (found["nodes"], found["shells"]) == (nodes, shells)
     if "car6" in name:
         assert {"id": 3, "name": "Hood", "role": "outer", "thickness": 1}.items() <= found["parts"][2].items()
+
+
+@pytest.mark.parametrize("option", ["THICKNESS", "BETA", "MCID", "THICKNESS_BETA"])
+def test_shells_bring_their_own_gauges_under_each_option(tmp_path, option):
+    mesh = MESH.replace(
+        "SHELL\n1,1,1,2,3,4\n2,1,2,5,3,3", f"SHELL_{option}\n1,1,1,2,3,4\n1,1,2,2,5\n2,1,2,5,3,3\n0,0,0,0,5"
+    )
+    assert hood.load_design(saved(tmp_path, "a.k", PART + STEEL + mesh)).structure.thickness_mm.tolist() == [
+        1.5,
+        0.8,
+    ]
+
+
+def test_a_power_laws_failure_strain_and_an_uneven_spring_are_not_passed_over(tmp_path):
+    def material(card):
+        return read_deck(saved(tmp_path, "a.k", PART + card + MESH)).parts[1].material
+
+    power_law = "*MAT_POWER_LAW_PLASTICITY\n1,7.85e-6,210,0.3,0.5,0.2\n0,0,{}\n"
+    assert "failure strain" in material(power_law.format(0.3)).flaw and not material(power_law.format(0)).flaw
+    spring = "*MAT_LINEAR_ELASTIC_DISCRETE_BEAM\n1,7.85e-6,100,{0},{0}\n0\n0\n"
+    assert material(spring.format(100)).spring == 100 and not material(spring.format(0)).spring

@@ -22,7 +22,7 @@ from headforge.formats import placements
 from headforge.formats.accelerations import read_acceleration
 from headforge.formats.calibration import read_calibration, write_calibration
 from headforge.formats.coils import read_coil
-from headforge.formats.decks import read_deck
+from headforge.formats.decks.reading import read_deck
 from headforge.formats.kinematics import Hints, Recording, read_recordings
 from headforge.formats.nifti import read_volume, write_volume
 from headforge.formats.poses import read_poses

@@ -187,7 +187,12 @@ def test_an_export_imports_as_the_same_data_and_fine_tunes(hood_run, exported, t
         ("numbers", 0.01),
     ):
         assert read_all(tmp_path / "data", field) == pytest.approx(read_all(original, field), abs=tolerance)
-    headforge.train(tmp_path / "data", tmp_path / "model", start_from=hood_run[0] / "model", overrides=QUICK)
+    headforge.train(
+        tmp_path / "data",
+        tmp_path / "model",
+        start_from=hood_run[0] / "model",
+        overrides=QUICK | {"folds": 3},
+    )
     assert {"before", "from_scratch"} <= headforge.evaluate(tmp_path / "model", tmp_path / "data")[
         "baselines"
     ].keys()
@@ -283,6 +288,8 @@ def test_one_impact_writes_a_curve_that_gives_its_hic_and_an_animation(exported,
     assert (tmp_path / "animation.gif").read_bytes().count(b"\x21\xf9\x04") >= 30
     missed = cli("hood", "impact", exported / row["deck"], "--at", "0.6,0,0.9", "-o", tmp_path)
     assert missed.returncode == 2 and "in mm" in missed.stderr
+    with pytest.raises(InputError, match="holds other work"):
+        hood.strike_hood(hood.load_design(exported / row["deck"]), json.loads(f"[{at}]"), tmp_path)
 
 
 def test_a_model_exports_to_onnx(hood_run, tmp_path):
@@ -294,3 +301,11 @@ def test_an_inflated_network_trains_on_a_batch_of_one_small_cube():
     network = inflated("shufflenet_v2_x0_5").train()
     network(torch.rand(1, 3, 25, 5)).sum().backward()
     assert network.fc.bias.grad == 1
+
+
+def test_a_speed_in_metres_a_second_is_not_taken_for_km_h(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "deck,x,y,hic15,speed_ms\n" + "".join(f"{name}.k,500,0,900,11.1\n" for name in "abc")
+    )
+    with pytest.raises(InputError, match="`speed_ms` would be passed over"):
+        hood.import_results(tmp_path / "a.csv", tmp_path / "data")

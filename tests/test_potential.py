@@ -72,7 +72,7 @@ def test_multigrid_agrees_with_a_direct_solve_across_islands_and_contrasts():
     conductivity = rng.choice(np.float32([0, 0.008, 0.3, 1.654]), (14, 12, 10), p=[0.3, 0.3, 0.2, 0.2])
     conductivity[5:9] = 0
     conductor = Conductor(Volume(conductivity, grid_affine(2, [0, 0, 0])), 2)
-    links = (conductor.links + conductor.links.T).astype(float)
+    links = conductor.conductances().astype(float)
     matrix = sparse.diags(links.sum(1)) - links
     injected = matrix @ rng.normal(size=matrix.shape[0])
     exact = spsolve(sparse.csc_array(matrix + 1e-12 * sparse.eye(matrix.shape[0])), injected)

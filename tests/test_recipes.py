@@ -2,7 +2,9 @@ import pytest
 
 from headforge import InputError
 from headforge.files import SHIPPED
+from headforge.jobs.recipes import validate
 from headforge.studies import study_part
+from headforge.studies.hood.synth.roles import Roles
 from headforge.studies.pose.train import resolve_training
 from headforge.workflow import load_recipe
 
@@ -89,3 +91,8 @@ def test_a_bad_file_is_named(text, message, tmp_path):
 def test_a_protocol_keeps_its_keys_for_another_model():
     recipe = study_part("hood", "train").resolve_training("hood-paper", {}, ["model=mobilenet"], None)
     assert (recipe.model, recipe.epochs, recipe.learning_rate, recipe.loss) == ("mobilenet", 500, 0.01, "mse")
+
+
+def test_a_section_with_only_unknown_keys_is_named():
+    with pytest.raises(InputError, match="Did you mean `parts`"):
+        validate(Roles, {"part": {1: "outer"}}, "roles.yaml")

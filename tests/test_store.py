@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headforge
-from headforge import InputError
+from headforge import InputError, files
 from headforge.datasets.description import Group
 from headforge.datasets.rows import StoredField
 from headforge.datasets.shards import read_shard, write_shard
@@ -197,3 +197,22 @@ def test_a_call_whose_worker_dies_is_tried_again_and_stops_no_other(tmp_path):
         assert "died" in cores.run([partial(call, "always", 9), partial(call, "beside", 0)], "")
     tries = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
     assert tries == {"once": 2, "never": 1, "always": 3, "beside": 1}
+
+
+def test_a_key_follows_the_shared_code_that_a_stage_imports_however_indirectly(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        files,
+        "PACKAGE",
+        shutil.copytree(
+            files.PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("__pycache__", "*.npz")
+        ),
+    )
+
+    def key_after_editing(name):
+        with (files.PACKAGE / name).open("a") as source:
+            source.write("# edited\n")
+        return files.source_key("studies/hood/synth/impact.py")
+
+    edited = ("cli/main.py", "measures/filters.py", "kernels/lanes.py", "physics/shell/element.py")
+    keys = list(map(key_after_editing, edited))
+    assert len(set(keys)) == 4 and key_after_editing("physics/render/raster.py") == keys[-1]

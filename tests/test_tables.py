@@ -8,6 +8,7 @@ from headforge.formats.calibration import read_calibration, write_calibration
 from headforge.formats.poses import read_poses, read_times_s
 from headforge.formats.tables import read_sheets, read_table
 from headforge.formats.transforms import read_transform
+from headforge.formats.units import acceleration_unit, conversion
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import POSE_COLUMNS
 
@@ -122,3 +123,32 @@ def test_spaces_separate_decimal_commas_but_not_words_in_cells(tmp_path):
     assert read_table(tmp_path / "a.txt").numbers(4).tolist() == [5.5] * 3
     (tmp_path / "b.csv").write_text("case,site,note\n" + "Case 1,left jaw,on 3 May 2020\n" * 3)
     assert read_sheets(tmp_path / "b.csv")[0].rows[1][1] == ["Case 1", "left jaw", "on 3 May 2020"]
+
+
+@pytest.mark.parametrize(
+    ("written", "wanted", "factor"),
+    [("ms", "s", 1e-3), ("um", "cm", 1e-4), ("deg/ms", "rad/s", 17.453293), ("turn/min", "rad/s", 0.10471976),
+     ("krad/s^2", "rad/s^2", 1e3), ("mm/ms^2", "g", 101.97162),
+     ("rad/s", "rad/s^2", None), ("deg", "s", None)],
+)  # fmt: skip
+def test_units_convert_within_their_kind(written, wanted, factor):
+    assert conversion(written, wanted) == pytest.approx(factor)
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [("Head C.G. Accel X (m/s^2)", "m/s^2"), ("head_c_g_accel_x", None), ("G-force x m/s2", "m/s^2"),
+     ("Sensor G ax [mm/s²]", "mm/s^2"), ("C.G. acc x (g)", "g"), ("acc_g", "g"), ("ax [1000 g]", None)],
+)  # fmt: skip
+def test_a_letter_g_is_not_always_the_unit(heading, unit):
+    assert acceleration_unit(heading) == unit
+
+
+def test_a_decimal_comma_cannot_shift_a_row_into_an_empty_last_column(tmp_path):
+    def table(*rows):
+        (tmp_path / "a.csv").write_text("\n".join(["x,y,notes", *rows]))
+        return read_sheets(tmp_path / "a.csv")[0].table_under(0)
+
+    assert table("1,2,,", "3,4,,").numbers(1).tolist() == [2, 4]
+    with pytest.raises(InputError, match="line 3 has more values"):
+        table("1,2,", "3,5,4,")

@@ -39,7 +39,7 @@ def test_a_moved_and_reloaded_model_reproduces_its_report(run, model, dataset, t
 
 @pytest.mark.parametrize("network", ["LeNet", "TrustNet"])
 def test_interrupted_training_ends_with_the_same_weights(network, model, dataset, tmp_path, monkeypatch):
-    checkpoint = loop._checkpoint
+    checkpoint = loop.write_checkpoint
 
     def dying(path, trained, *state):
         checkpoint(path, trained, *state)
@@ -47,7 +47,7 @@ def test_interrupted_training_ends_with_the_same_weights(network, model, dataset
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_checkpoint", dying)
+        patch.setattr(loop, "write_checkpoint", dying)
         headforge.train(dataset, tmp_path)
     with pytest.raises(InputError, match="not fully trained"):
         headforge.evaluate(tmp_path, dataset)

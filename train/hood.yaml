@@ -5,7 +5,7 @@ epochs: 25
 batch_size: 32
 optimiser: soap # or adam, muon
 learning_rate: 0.004
-weight_decay: 0.05
+weight_decay: 0.05 # with adam it is an L2 penalty: use 0
 schedule: cosine # or constant
 patience: null # epochs without a better validation loss before stopping; null never stops early
 keep: last # or the epoch with the least validation loss, `best`

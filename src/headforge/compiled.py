@@ -4,17 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 # Everything but "no NaNs" and "no infinities": kernels use both as markers.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function`, cached on disk and free of the interpreter lock."""
-    return numba.njit(function, cache=True, **_OPTIONS)
+    return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A helper that is compiled into each kernel that calls it, so that its values stay in registers."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+    """A helper that is compiled into each kernel that calls it, so that its values stay in registers.
+
+    From Python it stays the plain function, which spares compiling a way in for it.
+    """
+    return register_jitable(forceinline=True, **_OPTIONS)(function)

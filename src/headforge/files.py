@@ -18,6 +18,9 @@ PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's top-level folders inside the package.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 _PARTIAL = ".partial"
+_SHARED_IMPORT = re.compile(
+    r"from headforge\.((?:assets|formats|geometry|kernels|measures|physics)[\w.]*) import (\([^)]*|.*)"
+)
 PathLike = str | Path
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -78,6 +81,11 @@ def require_empty(folder: Path, *, but: tuple[str, ...] = ()) -> None:
             raise InputError(f"{folder} holds other work ({entry.name}). Choose another folder.")
 
 
+def require_small(path: Path, most_bytes: int, cure: str) -> None:
+    if path.stat().st_size > most_bytes:
+        raise InputError(f"{path} is over {most_bytes:,} bytes. {cure}")
+
+
 def file_sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
@@ -89,9 +97,19 @@ def content_key(value: Any) -> str:
 
 
 def source_key(*patterns: str) -> str:
-    """A key for these files of the package: changed code never serves stale data."""
-    sources = [source for pattern in patterns for source in sorted(PACKAGE.glob(pattern))]
-    return content_key([source.read_text("utf-8") for source in sources])
+    """A key for these files of the package, and the shared code that they import, however indirectly.
+
+    So changed code never serves stale data.
+    """
+    waiting, texts = [source for pattern in patterns for source in PACKAGE.glob(pattern)], {}
+    while waiting:
+        if (source := waiting.pop()) not in texts:
+            texts[source] = source.read_text("utf-8")
+            for module, names in _SHARED_IMPORT.findall(texts[source]):
+                home = PACKAGE.joinpath(*module.split("."))
+                files = [home / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
+                waiting += filter(Path.is_file, [home.with_suffix(".py"), *files])
+    return content_key([texts[source] for source in sorted(texts)])
 
 
 def natural_order(path: Path) -> list[int | str]:
@@ -101,7 +119,7 @@ def natural_order(path: Path) -> list[int | str]:
 
 
 def claim_export(folder: Path, note: Path, source: str) -> None:
-    """An export may be run again into its own folder, whose `note` names its source, and into no other."""
+    """A command may be run again into its own folder, whose `note` names its source, and into no other."""
     if not (note.is_file() and read_json(note).get("source") == source):
         require_empty(folder)
 

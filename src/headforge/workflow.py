@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from headforge import learning
 from headforge.datasets import description as dataset_files
 from headforge.datasets.dataset import find_faults, open_dataset
 from headforge.errors import InputError
@@ -62,10 +63,13 @@ def train(
 ) -> dict[str, Any]:
     """Train a model and its baselines, or go on from where that stopped. `start_from` fine-tunes."""
     data = open_dataset(dataset)
-    parent = stored.read_model(Path(start_from)) if start_from else None
+    parent = stored.read_model(Path(start_from), data.description.study) if start_from else None
     trainer = study_part(data.description.study, "train")
     recipe = trainer.resolve_training(model, data.description.recipe.get("train", {}), overrides, parent)
-    trainer.train_model(data, Path(output), recipe, parent=parent, device=device)
+    where = learning.choose_device(device)
+    trainer.train_model(
+        learning.Job(dataset=data, recipe=recipe, parent=parent, folder=Path(output), device=where)
+    )
     return inspect(output)
 
 
@@ -101,9 +105,8 @@ def run(
     folder = Path(output) if output else Path("runs", Path(recipe).stem)
     resolved = load_recipe(recipe, overrides)
     # A slip in the training keys or the device should not wait for the rendering.
-    trainer = study_part(resolved.study, "train")
-    trainer.resolve_training(None, resolved.train, (), None)
-    trainer.choose_device(device)
+    study_part(resolved.study, "train").resolve_training(None, resolved.train, (), None)
+    learning.choose_device(device)
     require_empty(folder, but=(*_REPORT_FILES, "dataset", "model"))
     synth(recipe, folder / "dataset", overrides=overrides, workers=workers)
     train(folder / "dataset", folder / "model", device=device)
@@ -117,7 +120,6 @@ def inspect(path: PathLike) -> dict[str, Any]:
         return stored.summarise(folder)
     description = dataset_files.read_description(folder)
     faults = find_faults(folder, description, checksum=True)
-    spans = description.splits.spans
     return {
         "kind": "dataset",
         "study": description.study,
@@ -131,7 +133,7 @@ def inspect(path: PathLike) -> dict[str, Any]:
         },
         "split_by": description.splits.by,
         "leaky": description.splits.leaky,
-        "splits": {name: sum(stop - start for start, stop in spans[name]) for name in spans},
+        "splits": {name: description.splits.count(name) for name in description.splits.spans},
         "intact": not faults,
         "faults": faults,
     }

@@ -8,12 +8,11 @@ from typing import Any
 
 from headforge import workflow
 from headforge.ablation.grid import Changes, Grid, Variant, under, without_training
-from headforge.datasets.description import Description
+from headforge.datasets.description import Description, identities
 from headforge.errors import InputError
 from headforge.files import content_key, file_sha256, read_json, source_key, write_json
 from headforge.jobs.hints import AblationHints
 from headforge.jobs.runner import Plan
-from headforge.learning.loop import has_converged
 from headforge.learning.stored import read_model
 from headforge.studies import study_folder, study_part
 
@@ -55,9 +54,8 @@ class Cell:
             workflow.train(
                 self.dataset, self.model, model=self.protocol, device=device, overrides=self.training
             )
-            history = read_model(self.model).history
             result = workflow.evaluate(self.model, self.test_set)
-            result["converged"] = has_converged(history)
+            result["converged"] = read_model(self.model).has_converged()
             write_json(self.outcome, result)
         except Exception as error:  # whatever it is, the other cells go on
             write_json(self.outcome, {"error": explain(error), "traceback": traceback.format_exc()})
@@ -74,13 +72,16 @@ class Experiment:
     cells: dict[int, Cell]  # by seed
 
 
+Planned = list[Experiment | str]  # for each variant; text says why it cannot run
+
+
 class Planner:
     def __init__(self, grid: Grid, home: Path) -> None:
         self.grid, self._home = grid, home
         self._planned: dict[str, Data] = {}
         self.study: str = self.recipe_of(grid.test_changes).study
         self.hints: AblationHints = study_part(self.study, "scenes").ABLATION
-        self._code = source_key("learning/*.py", "measures/*.py", f"{study_folder(self.study)}/**/*.py")
+        self._code = source_key("learning/*.py", f"{study_folder(self.study)}/**/*.py")
 
     def recipe_of(self, changes: Changes) -> Any:
         return workflow.load_recipe(self.grid.recipe, without_training(changes), self.grid.path.parent)
@@ -145,6 +146,5 @@ def _require_unseen(variant: Description, test: Description) -> None:
 def _members(description: Description, splits: list[str], by_subject: bool) -> set:
     spans = [pair for split in splits for pair in description.spans(split)]
     if by_subject:
-        keys = description.provenance.get("subject_keys", {})  # where a name does not say who it is
-        return {keys.get(group.subject, group.subject) for group, _ in spans}
+        return identities((group.subject for group, _ in spans), description.provenance)
     return {(group.name, index - group.span[0]) for group, span in spans for index in range(*span)}

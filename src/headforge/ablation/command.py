@@ -1,14 +1,13 @@
 """`headforge ablate`, as a Python function."""
 
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from headforge.ablation.cells import Cell, Data, Experiment, Planner, explain
+from headforge.ablation.cells import Cell, Data, Experiment, Planned, Planner, explain
 from headforge.ablation.grid import read_grid
-from headforge.ablation.probe import Cost, Probe
+from headforge.ablation.probe import estimate_grid
 from headforge.ablation.results import Record, summarise, write_results
 from headforge.datasets.description import FILE_NAME
 from headforge.errors import InputError
@@ -18,11 +17,10 @@ from headforge.jobs.runner import generate, require_part
 from headforge.jobs.slurm import choose_workers
 from headforge.jobs.threads import available_threads
 from headforge.jobs.workers import Workers
-from headforge.progress import log, progress, quiet
-from headforge.studies import study_part
+from headforge.learning.loop import choose_device
+from headforge.progress import log
 
 _MARKER = "ablation.json"
-Planned = list[Experiment | str]  # for each variant; text says why it cannot run
 
 
 def ablate(
@@ -55,10 +53,10 @@ def ablate(
     where = choose_workers(home, workers, slurm)
     # A cluster's nodes may have a GPU where this machine has none.
     asked = "auto" if device == "cuda" and not where.is_here else device
-    on_gpu = study_part(planner.study, "train").choose_device(asked).type == "cuda"
+    on_gpu = choose_device(asked).type == "cuda"
     planned, cores = _plan(planner), workers or available_threads()
     if dry_run:
-        return _estimate(planner, planned, [*_datasets_in(home), *others], device, cores)
+        return estimate_grid(planner, planned, [*_datasets_in(home), *others], device, cores)
 
     if not marker.exists():
         write_json(marker, name)
@@ -158,36 +156,3 @@ def _outcome(experiment: Experiment | str, seed: int, failures: dict[Path, str])
     causes = (result.get("error"), *map(failures.get, (cell.dataset, cell.test_set, cell.outcome)))
     error = next(filter(None, causes), None)
     return {"status": "failed", "error": error} | places if error else {"status": "missing"}
-
-
-def _estimate(planner: Planner, planned: Planned, existing: list[Path], device: str, cores: int) -> Record:
-    """The cost of a dataset is put down to the first cell that needs it."""
-    grid, records, total = planner.grid, [], Cost()
-    with tempfile.TemporaryDirectory() as scratch:
-        probe = Probe(planner, Path(scratch), existing, device)
-        for variant, one in progress(zip(grid.variants, planned, strict=True), "Probing", len(planned)):
-            data, each, error = Cost(), Cost(), one if isinstance(one, str) else None
-            if isinstance(one, Experiment) and not all(map(Cell.is_done, one.cells.values())):
-                try:
-                    with quiet():
-                        data = probe.data_cost(one.test, planner.test_changes(variant))
-                        data += probe.data_cost(one.data, variant.changes)
-                        each = probe.cell_cost(one)
-                except InputError as failure:
-                    error = f"Its probe failed: {failure}"
-            for seed in grid.seeds:
-                record = {"variant": variant.labels, "seed": seed, "status": "done"}
-                if isinstance(one, str) or not one.cells[seed].is_done():
-                    cost, data = data + each, Cost()
-                    total += cost
-                    record |= {"status": "failed", "error": error} if error else {"status": "missing"}
-                    record |= {"core_seconds": cost.core_seconds, "gigabytes": cost.stored_bytes / 1e9}
-                records.append(record)
-    return {
-        "cells": records,
-        "failed": sum(record["status"] == "failed" for record in records),
-        "core_hours": total.core_seconds / 3600,
-        "cores": cores,
-        "minutes": total.core_seconds / 60 / cores,
-        "gigabytes": total.stored_bytes / 1e9,
-    }

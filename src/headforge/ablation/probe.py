@@ -1,18 +1,21 @@
 """Estimating a grid's time and disk, from the same work on a few samples."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from headforge import workflow
-from headforge.ablation.cells import Data, Experiment, Planner
+from headforge.ablation.cells import Cell, Data, Experiment, Planned, Planner
 from headforge.ablation.grid import Changes, under
+from headforge.ablation.results import Record
 from headforge.datasets.description import Stage
 from headforge.datasets.shards import shard_fault
+from headforge.errors import InputError
 from headforge.jobs.runner import generate
 from headforge.jobs.threads import one_library_thread
 from headforge.jobs.workers import Workers
-from headforge.progress import stopwatch, timed
+from headforge.progress import progress, quiet, stopwatch, timed
 
 
 @dataclass(frozen=True)
@@ -106,8 +109,43 @@ class Probe:
         return small, folder
 
 
+def estimate_grid(
+    planner: Planner, planned: Planned, existing: list[Path], device: str, cores: int
+) -> Record:
+    """The cost of a dataset is put down to the first cell that needs it."""
+    grid, records, total = planner.grid, [], Cost()
+    with tempfile.TemporaryDirectory() as scratch:
+        probe = Probe(planner, Path(scratch), existing, device)
+        for variant, one in progress(zip(grid.variants, planned, strict=True), "Probing", len(planned)):
+            data, each, error = Cost(), Cost(), one if isinstance(one, str) else None
+            if isinstance(one, Experiment) and not all(map(Cell.is_done, one.cells.values())):
+                try:
+                    with quiet():
+                        data = probe.data_cost(one.test, planner.test_changes(variant))
+                        data += probe.data_cost(one.data, variant.changes)
+                        each = probe.cell_cost(one)
+                except InputError as failure:
+                    error = f"Its probe failed: {failure}"
+            for seed in grid.seeds:
+                record = {"variant": variant.labels, "seed": seed, "status": "done"}
+                if isinstance(one, str) or not one.cells[seed].is_done():
+                    cost, data = data + each, Cost()
+                    total += cost
+                    record |= {"status": "failed", "error": error} if error else {"status": "missing"}
+                    record |= {"core_seconds": cost.core_seconds, "gigabytes": cost.stored_bytes / 1e9}
+                records.append(record)
+    return {
+        "cells": records,
+        "failed": sum(record["status"] == "failed" for record in records),
+        "core_hours": total.core_seconds / 3600,
+        "cores": cores,
+        "minutes": total.core_seconds / 60 / cores,
+        "gigabytes": total.stored_bytes / 1e9,
+    }
+
+
 def _count(data: Data, split: str) -> int:
-    return sum(stop - start for start, stop in data.plan.description.splits.spans[split])
+    return data.plan.description.splits.count(split)
 
 
 def _scaled(spent_s: dict[str, list[float]], growth: float) -> float:

@@ -31,9 +31,7 @@ class HeadspaceScan(Subject):
 
     def key(self) -> str:
         files = [*mesh_files(self.path), *filter(None, [self.landmarks])]
-        return content_key(
-            [self.units, source_key("assets/*.py", "formats/meshes.py"), *map(file_sha256, files)]
-        )
+        return content_key([self.units, source_key("assets/*.py"), *map(file_sha256, files)])
 
     def build(self) -> Mesh:
         """Aligned and decimated once, then read from the cache."""

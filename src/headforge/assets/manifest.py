@@ -1,6 +1,7 @@
 """`assets_manifest.yaml`: where each asset is, and whose it is."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -22,6 +23,9 @@ class Asset(BaseModel):
     sha256: str | None = None
     units: str
     axes: str | None = None
+
+    def provenance(self) -> dict[str, Any]:
+        return self.model_dump(include={"source", "licence", "credit", "sha256"})
 
 
 def read_manifest() -> dict[str, Asset]:

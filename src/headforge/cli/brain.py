@@ -70,7 +70,7 @@ def predict(
             {
                 key: f"{value:.3g}" if isinstance(value, float) else value
                 for key, value in rows[0].items()
-                if value
+                if value not in (None, "", [])
             },
             False,
         )

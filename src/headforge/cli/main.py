@@ -24,6 +24,7 @@ from headforge.cli.options import (
     show_scores,
 )
 from headforge.errors import InputError
+from headforge.startup import collect_garbage_rarely
 from headforge.torchrun import RANK
 
 app = typer.Typer(
@@ -197,6 +198,7 @@ def doctor(as_json: Json = False) -> None:
 
 
 def main() -> None:
+    collect_garbage_rarely()
     log = logging.getLogger("headforge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

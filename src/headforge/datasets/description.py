@@ -1,6 +1,7 @@
 """`dataset.json`: all that a dataset is, apart from its samples."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -44,10 +45,19 @@ class Group(BaseModel):
     setup: dict[str, Any] = {}
 
 
+def identities(subjects: Iterable[str], provenance: dict[str, Any]) -> set[str]:
+    """Who the subjects are, across datasets. `subject_keys` says it where a name does not."""
+    keys = provenance.get("subject_keys", {})
+    return {keys.get(subject, subject) for subject in subjects}
+
+
 class Splits(BaseModel):
     by: str
     leaky: bool
     spans: dict[str, list[Span]]
+
+    def count(self, split: str) -> int:
+        return sum(stop - start for start, stop in self.spans[split])
 
 
 class Description(BaseModel):
@@ -69,6 +79,9 @@ class Description(BaseModel):
     @property
     def key(self) -> str:
         return content_key(self.contents)
+
+    def subjects(self, split: str) -> list[str]:
+        return sorted({group.subject for group, _ in self.spans(split)})
 
     def spans(self, split: str) -> list[tuple[Group, Span]]:
         """The runs of consecutive samples in `train`, `validation`, `test` or `all`."""

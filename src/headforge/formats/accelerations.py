@@ -7,21 +7,22 @@ from pathlib import Path
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.formats.cells import is_number
 from headforge.formats.decks.units import SYSTEMS
 from headforge.formats.histories import is_history, read_history
 from headforge.formats.isomme import is_isomme, read_channels
-from headforge.formats.tables import Sheet, is_number, read_sheets
-from headforge.formats.units import conversion, heading_words, unit_named
-from headforge.measures.criteria import GRAVITY_M_S2
+from headforge.formats.tables import Sheet, find_headers
+from headforge.formats.units import (
+    ACCELERATION_UNIT,
+    acceleration_unit,
+    conversion,
+    heading_words,
+    names_time,
+    unit_named,
+)
+from headforge.measures.timing import resampled
 
 MAX_SAMPLES = 5_000_000
-_UNIT = re.compile(
-    r"(?<![a-z])(?:(?P<gravity>g(?:n|s|'s)?)|"
-    r"(?P<length>mm|m)[ _]?(?:/|per|p)?[ _(]?(?P<time>m?s)(?:ec)?[ _]?"
-    r"(?:(?:\^|\*\*)?-?2|²|/m?s|\*m?s))(?![a-z0-9])",
-    re.IGNORECASE,
-)
-_TIMES = {"t", "time", "timestamp", "zeit", "temps"}
 _ROTATIONS = {"angular", "ang", "rot", "rotational"}
 _ISO_CODE = re.compile(r"\W*[0-9A-Z]{12}AC([XYZR])[0-9A-Z]\b")
 _RESULTANTS = {"r", "res", "resultant", "mag", "magnitude"}
@@ -67,25 +68,23 @@ def _stated_units(units: str | None) -> tuple[float | None, float | None]:
 
 
 def _factor(text: str) -> float | None:
-    """To m/s². A unit with a multiplier before it, like `1000 g`, is not one of ours."""
-    unit = _UNIT.search(text := text.lower())
-    if not unit or re.search(r"[(\[][^)\]]*[^\s(\[)\]]\s*$|(milli|kilo)\W*$", text[: unit.start()]):
-        return None
-    if unit["gravity"]:
-        return GRAVITY_M_S2
-    return (1e-3 if unit["length"] == "mm" else 1) * (1e6 if unit["time"] == "ms" else 1)
+    """To m/s²."""
+    unit = acceleration_unit(text)
+    return conversion(unit, "m/s^2") if unit else None
 
 
 def _axis_of(heading: str) -> str | None:
     """x, y, z, r for a resultant, or ? for no axis, if the heading may be a linear acceleration's."""
     if coded := _ISO_CODE.match(heading.upper()):
         return coded[1].lower()
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", _UNIT.sub(" ", heading))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", ACCELERATION_UNIT.sub(" ", heading))
     words, other_unit = heading_words(
         re.sub(r"(?i)\b(a|acc|accel|accl)([xyzr]|res)(?![a-z])|\b([xyz])(?=acc)", r"\1 \2\3 ", spaced)
     )
     axes = {word if word in "xyz" else "r" for word in words if word in {*"xyz", *_RESULTANTS}}
-    named = _UNIT.search(heading) or any(word == "a" or word.startswith(("acc", "beschl")) for word in words)
+    named = ACCELERATION_UNIT.search(heading) or any(
+        word == "a" or word.startswith(("acc", "beschl")) for word in words
+    )
     if other_unit or len(axes) > 1 or _ROTATIONS & {*words} or not (named or {*words} == {"resultant"}):
         return None
     return min(axes, default="?")
@@ -95,14 +94,9 @@ def _from_table(
     path: Path, stated: tuple[float | None, float | None], channel: str | None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     sheet, header = _find_header(path)
-    table = sheet.table_under(
-        header,
-        is_unit=lambda cell: (
-            unit_named(cell) is not None or bool(_UNIT.fullmatch(cell.lower().strip("()[] ")))
-        ),
-    )
+    table = sheet.table_under(header)
     headings = table.headings
-    clock = next(index for index, heading in enumerate(headings) if _is_time(heading))
+    clock = next(index for index, heading in enumerate(headings) if names_time(heading))
     axes = {
         index: _axis_of(name)
         for index, name in enumerate(headings)
@@ -122,7 +116,10 @@ def _from_table(
     written = heading_words(headings[clock])[1]
     factors = [
         conversion(written, "s") if written else stated[0],
-        *(_factor(headings[index]) if _UNIT.search(headings[index]) else stated[1] for index in columns),
+        *(
+            _factor(headings[index]) if ACCELERATION_UNIT.search(headings[index]) else stated[1]
+            for index in columns
+        ),
     ]
     if None in factors:
         heading = headings[[clock, *columns][factors.index(None)]]
@@ -139,17 +136,12 @@ def _from_table(
     return values[:, 0], values[:, 1:], ", ".join(headings[index] for index in (clock, *columns))
 
 
-def _is_time(heading: str) -> bool:
-    return not is_number(heading) and bool(_TIMES & {*heading_words(heading)[0][:2]})
-
-
 def _find_header(path: Path) -> tuple[Sheet, int]:
-    found = [
-        (sheet, index)
-        for sheet in read_sheets(path)
-        for index, (_, cells) in enumerate(sheet.rows[:500])
-        if any(map(_is_time, cells)) and any(_axis_of(cell) for cell in cells if not is_number(cell))
-    ]
+    def is_header(cells: list[str]) -> bool:
+        words = [cell for cell in cells if not is_number(cell)]
+        return any(map(names_time, words)) and any(map(_axis_of, words))
+
+    found = find_headers(path, is_header)
     if len({sheet.name for sheet, _ in found}) != 1:
         problem = "several sheets" if found else "no columns"
         raise InputError(
@@ -218,5 +210,5 @@ def _evenly(path: Path, times_s: np.ndarray, values_m_s2: np.ndarray, reading: s
     even_s = np.linspace(
         times_s[0], times_s[-1], min(round(np.ptp(times_s) / np.median(steps_s)) + 1, MAX_SAMPLES)
     )
-    values_m_s2 = np.column_stack([np.interp(even_s, times_s, column) for column in values_m_s2.T])
+    values_m_s2 = resampled(even_s, times_s, values_m_s2)
     return Acceleration(float(even_s[1] - even_s[0]), float(times_s[0]), values_m_s2, reading)

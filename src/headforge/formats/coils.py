@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.files import require_small
 from headforge.geometry.coil import Coil
 
 MAX_ELEMENTS, MAX_BYTES = 100_000, 200_000_000
@@ -19,8 +20,7 @@ def read_coil(path: Path) -> Coil:
     readers = {".ccd": _read_ccd, ".tcd": _read_tcd}
     if path.suffix.lower() not in readers:
         raise InputError(f"{path} is neither a .ccd nor a .tcd coil file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes: too large for a coil.")
+    require_small(path, MAX_BYTES, "That is too large for a coil.")
     coil = readers[path.suffix.lower()](path)
     rows = np.concatenate([coil.dipoles, coil.segments])
     if not 0 < len(rows) <= MAX_ELEMENTS:

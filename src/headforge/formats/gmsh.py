@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.files import require_small
 
 MAX_BYTES = 2_000_000_000
 
@@ -13,8 +14,7 @@ def read_tetrahedra(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The nodes, the tetrahedra and their physical tags."""
     import meshio  # slow to import
 
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Save it without its fields.")
+    require_small(path, MAX_BYTES, "Save it without its fields.")
     try:
         mesh = meshio.gmsh.read(path)
         nodes, tetrahedra = mesh.points, mesh.cells_dict["tetra"]

@@ -9,14 +9,14 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatlabOpaque, MatReadError
 
 from headforge.errors import InputError
+from headforge.files import require_small
 
 MAX_MATLAB_BYTES = 2_000_000_000
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
     """Its variables, with structs as dicts and struct or cell arrays as lists."""
-    if path.stat().st_size > MAX_MATLAB_BYTES:
-        raise InputError(f"{path} is over {MAX_MATLAB_BYTES:,} bytes. Split it.")
+    require_small(path, MAX_MATLAB_BYTES, "Split it.")
     try:
         with warnings.catch_warnings(action="ignore"):
             variables = loadmat(path, simplify_cells=True)

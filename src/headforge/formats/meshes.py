@@ -10,6 +10,7 @@ import trimesh
 from PIL import Image
 
 from headforge.errors import InputError
+from headforge.files import require_small
 from headforge.geometry.colour import LINEAR_OF_BYTE
 from headforge.geometry.mesh import Mesh, area_vectors, join
 
@@ -23,8 +24,7 @@ def mesh_files(path: Path) -> list[Path]:
     """The mesh and every file that it names. One that is absent is an error."""
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"{path}: a mesh must be one of {', '.join(SUFFIXES)}.")
-    if path.stat().st_size > MAX_MESH_BYTES:
-        raise InputError(f"{path} is over {MAX_MESH_BYTES:,} bytes. Decimate it.")
+    require_small(path, MAX_MESH_BYTES, "Decimate it.")
     if path.suffix.lower() == ".glb":
         return [path]
     libraries = _named_in(path, rb"\nmtllib")

@@ -1,12 +1,14 @@
 """NIfTI volumes."""
 
-import gzip
+import io
 import math
 import zlib
+from contextlib import nullcontext
 from pathlib import Path
 
 import nibabel
 import numpy as np
+from isal import igzip, igzip_lib
 
 from headforge.errors import InputError
 from headforge.files import write_atomically
@@ -22,8 +24,9 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{path} does not say how its voxels lie (no sform or qform). Save it with one.")
     scale = _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
     try:
-        values = np.asanyarray(image.dataobj)
-    except (OSError, EOFError, zlib.error):
+        with igzip.open(path) if path.suffix.lower() == ".gz" else nullcontext() as stream:
+            values = np.asanyarray((image.from_stream(stream) if stream else image).dataobj)
+    except (OSError, EOFError, igzip_lib.IsalError):  # type: ignore[misc]
         raise InputError(f"{path} is truncated or damaged. Save it again.") from None
     return values[..., 0] if values.shape[3:] == (1,) else values, np.diag([scale] * 3 + [1]) @ image.affine
 
@@ -69,7 +72,11 @@ def write_volume(path: Path, values: np.ndarray, affine: np.ndarray, about: str,
         image.header["pixdim"][4] = frame_s
     if values.ndim > 4:
         image.header.set_intent("vector")
-    content = image.to_bytes()
-    write_atomically(
-        path, gzip.compress(content, compresslevel=1, mtime=0) if path.suffix == ".gz" else content
-    )
+    content = io.BytesIO()
+    with (
+        igzip.IGzipFile(None, "wb", 1, content, mtime=0)
+        if path.suffix == ".gz"
+        else nullcontext(content) as stream
+    ):
+        image.to_stream(stream)
+    write_atomically(path, [content.getbuffer()])

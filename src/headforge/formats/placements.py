@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import polar
 
 from headforge.errors import InputError
-from headforge.files import write_atomically
+from headforge.files import require_small, write_atomically
 from headforge.formats.tables import Sheet, read_sheets, write_table
 
 MAX_BYTES = 100_000_000
@@ -45,8 +45,7 @@ def read_placement(path: Path, marker: str | None = None) -> np.ndarray:
 
 
 def read_placements(path: Path) -> Named:
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES:,} bytes. Export fewer markers.")
+    require_small(path, MAX_BYTES, "Export fewer markers.")
     if path.suffix.lower() == ".xml":
         found = _read_localite(path)
     elif path.suffix.lower() == ".json":
@@ -61,11 +60,13 @@ def read_placements(path: Path) -> Named:
 
 def may_use_qform(path: Path) -> bool:
     """Brainsight offers either of an image's spaces, and its older exports do not say which they took."""
-    return bool(
-        re.search(
-            r"^# Coordinate system:\s*nifti(?!:s:)", path.read_text("utf-8-sig", "replace"), re.M | re.I
-        )
-    )
+    system = _brainsight_system(path.read_text("utf-8-sig", "replace"))
+    return system.startswith("nifti") and not system.startswith("nifti:s:")
+
+
+def _brainsight_system(text: str) -> str:
+    found = re.search(r"^# Coordinate system:\s*(\S*)", text, re.M | re.I)
+    return found[1].lower() if found else ""
 
 
 def as_placement(matrix: np.ndarray, source: str) -> np.ndarray:
@@ -94,8 +95,7 @@ def _read_matrices(sheet: Sheet) -> Named:
 
 
 def _read_brainsight(path: Path, text: str) -> Named:
-    system = re.search(r"^# Coordinate system:\s*(\S*)", text, re.M | re.I)
-    if not (system and system[1].lower().startswith("nifti")):
+    if not _brainsight_system(text).startswith("nifti"):
         raise InputError(
             f"{path} is not in the image's own coordinates. Export it as NIfTI:Aligned or NIfTI:Scanner."
         )

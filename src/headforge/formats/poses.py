@@ -9,7 +9,7 @@ from headforge.errors import InputError
 from headforge.formats.tables import Table, read_table, write_table
 from headforge.measures.frames import POSE_COLUMNS
 
-_TIME_NAMES = ("time", "t", "timestamp", "timestamps", "onset")
+_TIME_NAMES = ("time", "t", "timestamp", "timestamps", "onset", "elapsed time", "zeit", "temps")
 
 
 @dataclass(frozen=True)

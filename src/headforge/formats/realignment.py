@@ -5,6 +5,7 @@ about some centre c. They differ in the frame, the centre, the signs and the ord
 docs/motion-files.md gives each convention with its source.
 """
 
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def _read_reference(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         image = nibabel.load(path)
         assert isinstance(image, nibabel.spatialimages.SpatialImage)
         volume = np.nan_to_num(np.asarray(image.dataobj[..., 0] if image.ndim == 4 else image.dataobj, float))
-    except (nibabel.filebasedimages.ImageFileError, EOFError, OSError, AssertionError) as error:
+    except (nibabel.filebasedimages.ImageFileError, EOFError, OSError, zlib.error, AssertionError) as error:
         raise InputError(f"{path} cannot be read as an image ({error}). Give a NIfTI file.") from None
     if volume.ndim != 3 or np.ptp(volume) == 0:
         raise InputError(f"{path} is blank or not a volume. Give an image of the same run.")

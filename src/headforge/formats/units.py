@@ -1,9 +1,15 @@
 """Units as they are written in headings."""
 
+import math
 import re
-from functools import cache
-from typing import Any
 
+from headforge.measures.criteria import GRAVITY_M_S2
+
+_SIZES: dict[str, dict[str, float]] = {
+    "length": {"m": 1, "cm": 1e-2, "mm": 1e-3, "um": 1e-6},
+    "time": {"min": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9},
+    "angle": {"rad": 1, "mrad": 1e-3, "krad": 1e3, "deg": math.pi / 180, "turn": math.tau},
+}
 _WORDS = {
     "mm": "mm", "cm": "cm", "m": "m", "um": "um", "µm": "um", "μm": "um", "deg": "deg", "degree": "deg",
     "degrees": "deg", "°": "deg", "rad": "rad", "radians": "rad", "s": "s", "sec": "s", "secs": "s",
@@ -15,6 +21,14 @@ _ANGULAR_RATE = re.compile(
     r"(?<!\S)(?:(?P<angle>[km]?rad|deg|°)(?:ian|ree)?s? ?(?:per |p)?(?P<time>m?s)(?:ec(?:ond)?)?|dps|rpm)"
     r"(?: ?1|(?P<twice> ?(?:2|²|s|sec|squared)))?(?!\S)"
 )
+# The G of `C.G.` is a centre of gravity's.
+ACCELERATION_UNIT = re.compile(
+    r"(?<![a-z])(?:(?<!(?<![a-z])c[. _])(?<!c\.o\.)(?P<gravity>g(?:n|s|'s)?)|"
+    r"(?P<length>mm|m)[ _]?(?:/|per|p)?[ _(]?(?P<time>m?s)(?:ec)?[ _]?"
+    r"(?:(?:\^|\*\*)?-?2|²|/m?s|\*m?s))(?![a-z0-9])",
+    re.IGNORECASE,
+)
+_MULTIPLIER = re.compile(r"[(\[][^)\]]*[^\s(\[)\]]\s*$|(milli|kilo)\W*$")
 _BRACKETED = re.compile(r"[(\[]\s*([^\W\d_]+|°)\s*[)\]]")
 
 
@@ -52,20 +66,36 @@ def unit_named(text: str) -> str | None:
 
 
 def is_unit(text: str) -> bool:
-    return unit_named(text) is not None
+    return unit_named(text) is not None or bool(ACCELERATION_UNIT.fullmatch(text.strip("()[] ")))
 
 
-@cache
+def acceleration_unit(text: str) -> str | None:
+    """One in brackets comes first, and a lone g last. One with a multiplier, like `1000 g`, is none."""
+    found = max(
+        ACCELERATION_UNIT.finditer(text := text.lower()),
+        key=lambda one: (bool(re.search(r"[(\[][^)\]]*$", text[: one.start()])), not one["gravity"]),
+        default=None,
+    )
+    if not found or _MULTIPLIER.search(text[: found.start()]):
+        return None
+    return "g" if found["gravity"] else f"{found['length']}/{found['time']}^2"
+
+
+def names_time(heading: str) -> bool:
+    words = heading_words(heading)[0]
+    return words == ["t"] or any("time" in word or word in ("zeit", "temps") for word in words)
+
+
 def conversion(written: str, wanted: str) -> float | None:
-    """The factor from one unit to another; None if they measure different things."""
-    if written == wanted:  # spares the second that pint takes to start
-        return 1.0
-    quantity = _registry()(written)
-    return quantity.to(wanted).magnitude if quantity.is_compatible_with(wanted) else None
+    """The factor between two units as this module spells them; None if they measure different things."""
+    (kind, size), (wanted_kind, wanted_size) = _measure(written), _measure(wanted)
+    return size / wanted_size if kind == wanted_kind else None
 
 
-@cache
-def _registry() -> Any:
-    import pint
-
-    return pint.UnitRegistry()
+def _measure(unit: str) -> tuple[tuple[str, int], float]:
+    """What it measures, with the power of time that divides it, and its size in SI units."""
+    if unit == "g":
+        return ("length", 2), GRAVITY_M_S2
+    top, _, under = unit.partition("/")
+    kind, power = next(kind for kind in _SIZES if top in _SIZES[kind]), bool(under) + under.endswith("^2")
+    return (kind, power), _SIZES[kind][top] / _SIZES["time"][under.removesuffix("^2") or "s"] ** power

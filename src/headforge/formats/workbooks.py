@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from headforge.errors import InputError
+from headforge.formats.cells import Row
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 MAX_UNPACKED_BYTES, MAX_CELLS = 1_000_000_000, 20_000_000
-Row = tuple[int, list[str]]  # its number, and its cells
 
 
 def read_workbook(path: Path) -> dict[str, list[Row]]:
@@ -34,6 +34,8 @@ def _rows(path: Path, sheets: list[Any]) -> dict[str, list[Row]]:
         for number, values in enumerate(sheet.values, 1):
             if (count := count + 1 + len(values)) > MAX_CELLS:
                 raise InputError(f"{path} holds over {MAX_CELLS:,} cells. Split it.")
-            if any(cells := ["" if value is None else str(value).strip() for value in values]):
+            if any(
+                cells := ["" if value is None else str(value).replace("\n", " ").strip() for value in values]
+            ):
                 rows[sheet.title].append((number, cells))
     return rows

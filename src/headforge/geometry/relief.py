@@ -12,7 +12,8 @@ class Relief:
     def __init__(self, structure: Structure, *roles: Role) -> None:
         self.nodes_mm = structure.nodes_mm
         self.triangles, self.shell_of = structure.triangles(structure.has_role(*roles))
-        self._index = index_triangles(self.nodes_mm, self.triangles, 1e-2)
+        self._corners = self.triangles.astype(np.uint32, "C")
+        self._index = index_triangles(self.nodes_mm, self._corners, 1e-2)
 
     def under(
         self, places_mm: np.ndarray, below_mm: np.ndarray | float = np.inf
@@ -22,5 +23,5 @@ class Relief:
         starts = np.column_stack(
             [places_mm[..., :2].reshape(-1, 2), np.broadcast_to(below_mm, shape).ravel()]
         )
-        heights, found = highest_below(self._index, self.nodes_mm, self.triangles, starts)
+        heights, found = highest_below(self._index, self.nodes_mm, self._corners, starts)
         return heights.reshape(shape), np.append(self.shell_of, -1)[found].reshape(shape)

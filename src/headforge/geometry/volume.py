@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.kernels.vectors import row, transform
 from headforge.measures.frames import transform_points
 
@@ -103,7 +103,7 @@ def _grid_points(affine: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     return points
 
 
-@kernel
+@inlined
 def _value_near(values: np.ndarray, index: tuple[float, float, float]) -> float:
     # A point midway between two voxels must not fall to either side by round-off.
     i, j, k = math.floor(index[0] + 0.501), math.floor(index[1] + 0.501), math.floor(index[2] + 0.501)
@@ -127,7 +127,7 @@ def _nearest_on(values: np.ndarray, to_index: np.ndarray, shape: tuple[int, int,
     return found
 
 
-@kernel
+@inlined
 def _bracket(index: float, size: int) -> tuple[int, int, float]:
     """The grid lines on either side, and the second one's weight."""
     index = min(max(index, 0.0), size - 1.0)

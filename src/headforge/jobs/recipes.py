@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from headforge.errors import InputError, nearest
-from headforge.files import SHIPPED
+from headforge.files import SHIPPED, require_small
 
 MAX_RECIPE_BYTES = 1_000_000
 MAX_RECIPE_VALUES = 100_000
@@ -32,6 +32,16 @@ class SplitShares(Settings):
     test: Annotated[float, Field(gt=0, le=0.5)]
 
 
+Number = TypeVar("Number")
+
+
+def _rises(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] > ends[1]:
+        raise ValueError("write the lower end first")
+    return ends
+
+
+Range = Annotated[tuple[Number, Number], AfterValidator(_rises)]
 Validated = TypeVar("Validated", bound=Settings)
 
 
@@ -112,8 +122,7 @@ def _require_training_keys(changes: Mapping[str, Any], study: str, source: str) 
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_RECIPE_BYTES:
-        raise InputError(f"{path} is over {MAX_RECIPE_BYTES:,} bytes: too large for a recipe.")
+    require_small(path, MAX_RECIPE_BYTES, "That is too large for a recipe.")
     content = _parse(path.read_bytes(), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold `key: value` lines.")
@@ -188,7 +197,10 @@ def validate(schema: type[Validated], values: Mapping[str, Any], source: str) ->
         key, keys = min(unknown), [".".join(path) for path in _keys(dict(values))]
         known = [name for name in keys if not any(f"{name}.".startswith(f"{u}.") for u in unknown)]
         same_leaf = [name for name in known if name.endswith(f".{key}")]
-        raise InputError(f"{source}: unknown key `{key}`. Did you mean `{nearest(key, same_leaf or known)}`?")
+        raise InputError(
+            f"{source}: unknown key `{key}`. "
+            f"Did you mean `{nearest(key, same_leaf or [*known, *schema.model_fields])}`?"
+        )
     error = errors[0]
     place, problem = ".".join(map(str, error["loc"])), error["msg"].removeprefix("Value error, ")
     given = "" if isinstance(error["input"], dict) else f" (got {error['input']!r})"

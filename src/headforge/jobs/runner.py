@@ -8,8 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Description, Stage, claim_folder, read_description
+from headforge.datasets.description import (
+    Description,
+    Stage,
+    claim_folder,
+    read_description,
+    software_versions,
+)
 from headforge.datasets.shards import discard_if_damaged, read_shard, shard_fault, write_shard
+from headforge.datasets.splits import split_subjects
 from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
 from headforge.jobs.threads import available_threads, one_library_thread
@@ -35,6 +42,24 @@ class Plan:
     common_makers: Sequence[Maker] = ()  # one for each common stage; they get no task
     preview: Callable[[Path], None] | None = None  # runs first, in the dataset's folder
     check_machine: Callable[[], None] | None = None  # before anything is written, if the work is done here
+
+
+def describe_dataset(
+    recipe: Any, subjects: dict[str, int], stages: list[Stage], shard_sizes: list[int], **provenance: Any
+) -> Description:
+    """Of `subjects` with so many samples each, split as the recipe's `split` and `seed` say."""
+    groups, splits = split_subjects(
+        list(subjects), list(subjects.values()), seed=recipe.seed, **dict(recipe.split)
+    )
+    return Description(
+        study=recipe.study,
+        recipe=recipe.model_dump(mode="json"),
+        provenance=software_versions() | provenance,
+        stages=stages,
+        shard_sizes=shard_sizes,
+        groups=groups,
+        splits=splits,
+    )
 
 
 def generate(

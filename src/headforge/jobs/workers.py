@@ -13,6 +13,7 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from headforge.jobs.threads import available_threads, thread_budget
 from headforge.progress import progress
+from headforge.startup import collect_garbage_rarely
 
 Call = Callable[[], object]  # it leaves its result in files, and is safe to repeat
 _TRIES = 3
@@ -84,7 +85,7 @@ class Cores(Workers):
                 ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)
             )
             self._processes[place] = ProcessPoolExecutor(
-                1, initializer=_end_with, initargs=(os.getpid(),), env=limits | {"TTY_COMPATIBLE": "0"}
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=limits | {"TTY_COMPATIBLE": "0"}
             )
             return self._processes[place].submit(_call_within, threads, call)
 
@@ -94,7 +95,10 @@ def _call_within(threads: int, call: Call) -> None:
         call()
 
 
-def _end_with(parent: int) -> None:
+def _start_worker(parent: int) -> None:
+    """It ends when its parent does."""
+    collect_garbage_rarely()
+
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.05)

@@ -6,7 +6,7 @@ Arithmetic mixes freely with plain numbers, so the same function runs on lanes o
 import math
 import operator
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numba
@@ -54,6 +54,10 @@ def _define(function: Callable, count: int, emit: Callable) -> None:
     lower_builtin(function, *[_Lanes] * count)(lambda _context, builder, _, values: emit(builder, *values))
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
 def _square_root(builder: Any, value: Any) -> Any:
     kind = ir.FunctionType(REGISTER, [REGISTER])
     return builder.call(
@@ -67,7 +71,7 @@ _define(operator.sub, 2, lambda builder, a, b: builder.fsub(a, b, flags=_FUSABLE
 _define(operator.mul, 2, lambda builder, a, b: builder.fmul(a, b, flags=_FUSABLE))
 _define(operator.truediv, 2, lambda builder, a, b: builder.fdiv(a, b, flags=_FUSABLE))
 _define(operator.neg, 1, lambda builder, a: builder.fneg(a))
-_define(max, 2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(max, 2, _larger)
 _define(min, 2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 _define(math.sqrt, 1, _square_root)
 
@@ -115,16 +119,22 @@ def shifted(_typing: Any, _before: Any, _lanes: Any) -> Any:
     return LANES(LANES, LANES), emit
 
 
+def _across_lanes(combine: Callable) -> Callable:
+    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        lanes = [builder.extract_element(values[0], _INDICES.element(i)) for i in range(WIDTH)]
+        return reduce(partial(combine, builder), lanes)
+
+    return emit
+
+
 @intrinsic
 def total(_typing: Any, _lanes: Any) -> Any:
-    """The sum of the lanes."""
+    return types.float32(LANES), _across_lanes(ir.IRBuilder.fadd)
 
-    def emit(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        return reduce(
-            builder.fadd, [builder.extract_element(values[0], _INDICES.element(i)) for i in range(WIDTH)]
-        )
 
-    return types.float32(LANES), emit
+@intrinsic
+def largest(_typing: Any, _lanes: Any) -> Any:
+    return types.float32(LANES), _across_lanes(_larger)
 
 
 @intrinsic

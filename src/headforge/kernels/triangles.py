@@ -41,9 +41,15 @@ def nearest_weights(point: Vector, first: Vector, second: Vector, third: Vector)
     return (s, 0.0) if gain_one > gain_other else (0.0, t)
 
 
-@kernel
 def index_triangles(points: np.ndarray, triangles: np.ndarray, margin: float) -> PlanIndex:
     """Boxes are widened by `margin`."""
+    return _index(
+        np.ascontiguousarray(points, float), np.ascontiguousarray(triangles, np.uint32), float(margin)
+    )
+
+
+@kernel
+def _index(points: np.ndarray, triangles: np.ndarray, margin: float) -> PlanIndex:
     boxes, side = np.empty((len(triangles), 6), np.float32), 1e-6
     west = south = east = north = 0.0
     for index in range(len(triangles)):
@@ -68,7 +74,8 @@ def index_triangles(points: np.ndarray, triangles: np.ndarray, margin: float) ->
                     if filling:
                         members[starts[cell]] = index
         if not filling:
-            starts = np.cumsum(starts).astype(np.int32)
+            for cell in range(1, len(starts)):
+                starts[cell] += starts[cell - 1]
             members = np.empty(starts[-1], np.int32)
     return PlanIndex(boxes, (west, south), per_cell, (rows, columns), starts, members)
 

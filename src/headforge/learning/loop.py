@@ -1,6 +1,5 @@
 """The one training loop: seeded, resumable after any epoch, and stopping early."""
 
-import json
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,25 +9,21 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 
 from headforge.errors import InputError
-from headforge.files import remove_partials, write_atomically
 from headforge.jobs.recipes import Settings
 from headforge.learning import ranks
+from headforge.learning.checkpoints import restore_checkpoint, write_checkpoint
+from headforge.learning.history import History, epochs_since_best
 from headforge.learning.muon import Muon
 from headforge.learning.soap import Soap
 from headforge.progress import progress, timed
 from headforge.torchrun import RANK, RANKS
 
-CHECKPOINT_FILE = "checkpoint.safetensors"
 Samples = Sequence[np.ndarray]  # arrays with one row a sample
 Loss = Callable[..., torch.Tensor]  # of the network, then a batch of each array
-History = list[dict[str, float]]
 _VALIDATION_BATCH = 32
 _WARM_UP_SHARE, _LAST_RATE_SHARE = 0.05, 0.05
-_FEWEST_EPOCHS = 10  # a shorter run flattens out just because its learning rate is spent
 
 
 class TrainingDivergedError(InputError):
@@ -66,19 +61,21 @@ def fit(
     *,
     checkpoint: Path,
     device: torch.device,
+    each_epoch: bool = True,
 ) -> History:
     """Train, and leave `network` on the CPU with the weights that `settings` keep.
 
     An epoch's order and learning rates follow from the seed and its number, so a run that resumes
     from its `checkpoint` ends with the same bits as one that never stopped. Under `torchrun` the
     processes share each batch, so that a recipe means the same on any number of them.
+    Without `each_epoch` the checkpoint comes at the end, for epochs that are quicker than writing one.
     """
     network.to(device)
     build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap, "muon": Muon}[
         settings.optimiser
     ]
     optimiser = build(network.parameters(), weight_decay=settings.weight_decay)
-    history, best = _restore(checkpoint, network, optimiser)
+    history, best = restore_checkpoint(checkpoint, network, optimiser)
     ranks.take_from_first(network.state_dict().values())
 
     def batch_loss(samples: Samples, rows: np.ndarray) -> torch.Tensor:
@@ -129,44 +126,13 @@ def fit(
             raise TrainingDivergedError(f"Training diverged in epoch {epoch + 1}. Lower `learning_rate`.")
         if settings.keep == "last" or epochs_since_best(history) == 0:
             best = {name: value.clone() for name, value in network.state_dict().items()}
-        with timed("checkpoints"):
-            ranks.once(_checkpoint, checkpoint, network, optimiser, best, history)
+        if each_epoch:
+            with timed("checkpoints"):
+                ranks.once(write_checkpoint, checkpoint, network, optimiser, best, history)
+    if not each_epoch:
+        ranks.once(write_checkpoint, checkpoint, network, optimiser, best, history)
     network.cpu().eval().load_state_dict(best)
     return history
-
-
-def epochs_since_best(history: History) -> int:
-    losses = [epoch["validation"] for epoch in history]
-    return len(losses) - 1 - losses.index(min(losses)) if losses else 0
-
-
-def has_converged(history: History) -> bool:
-    """Whether, in each task, the last third of ten or more epochs gained under 10% in validation loss."""
-    curves = ([epoch["validation"] for epoch in epochs] for epochs in split_by_task(history).values())
-    return all(
-        len(own) >= _FEWEST_EPOCHS and min(own) > 0.9 * min(own[: 2 * len(own) // 3]) for own in curves
-    )
-
-
-def split_by_task(history: History) -> dict[Any, History]:
-    """A model that is trained in stages numbers them as `task`."""
-    tasks = dict.fromkeys(epoch.get("task") for epoch in history)
-    return {task: [epoch for epoch in history if epoch.get("task") == task] for task in tasks}
-
-
-def convergence_of(history: History) -> str:
-    return "" if not history else "converged" if has_converged(history) else "not converged"
-
-
-def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
-    return {f"network.{name}": value.numpy() for name, value in network.state_dict().items()}
-
-
-def load_weights(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None:
-    network.load_state_dict(
-        {name: torch.from_numpy(arrays[f"network.{name}"]) for name in network.state_dict()}
-    )
-    network.eval()
 
 
 def _has_tensor_cores(device: torch.device) -> bool:
@@ -183,44 +149,3 @@ def _learning_rate(settings: LoopSettings, done: float) -> float:
     if settings.schedule == "exponential":
         return settings.learning_rate * _LAST_RATE_SHARE**done
     return settings.learning_rate * min(done / _WARM_UP_SHARE, (1 + math.cos(math.pi * done)) / 2)
-
-
-def _checkpoint(
-    path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer, best: dict, history: History
-) -> None:
-    sections = {"now": network.state_dict(), "best": best, **optimiser.state_dict()["state"]}
-    tensors = {
-        f"{section}/{name}": value.cpu().contiguous()
-        for section, values in sections.items()
-        for name, value in values.items()
-    }
-    remove_partials(path.parent)
-    write_atomically(path, save(tensors, {"history": json.dumps(history)}))
-
-
-def _restore(path: Path, network: torch.nn.Module, optimiser: torch.optim.Optimizer) -> tuple[History, dict]:
-    if not path.exists():
-        return [], {}
-    sections: dict[str, dict[str, torch.Tensor]] = {}
-    try:
-        with safe_open(path, "pt") as checkpoint:
-            history = json.loads(checkpoint.metadata()["history"])
-            for key in checkpoint.keys():  # noqa: SIM118 (it is no dict)
-                section, name = key.split("/")
-                sections.setdefault(section, {})[name] = checkpoint.get_tensor(key).clone()
-    except SafetensorError:
-        raise InputError(f"{path} is damaged. Delete it to train from the start.") from None
-    network.load_state_dict(sections.pop("now"))
-    best = sections.pop("best")
-    parameters = list(network.parameters())
-    state = {
-        int(index): {name: _laid_out_like(parameters[int(index)], value) for name, value in values.items()}
-        for index, values in sections.items()
-    }
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
-    return history, best
-
-
-def _laid_out_like(parameter: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-    """Adam's fused kernel pairs a moment with its parameter by position in memory."""
-    return torch.empty_like(parameter).copy_(value) if value.shape == parameter.shape else value

@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from headforge.errors import import_extra
+from headforge.errors import InputError, import_extra
 from headforge.files import claim_export, write_atomically, write_json
 from headforge.learning.stored import StoredModel
+
+
+def no_network(model: StoredModel) -> InputError:
+    return InputError(f"{model.folder} is a {model.kind} model, which has no network to export.")
 
 
 def export_network(

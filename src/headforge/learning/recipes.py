@@ -61,10 +61,6 @@ def training_resolver(
         parent: StoredModel | None,
     ) -> Training:
         """The defaults, the dataset recipe's `train` section, the named model's recipe, then `overrides`."""
-        if parent and parent.study != study:
-            raise InputError(
-                f"--from {parent.folder} is a {parent.study} model, and the dataset is for {study}."
-            )
         layers = [layer.get("train", layer) for layer in override_layers(overrides)]
         if not all(isinstance(layer, dict) for layer in layers):
             raise InputError("--set train: name a key in it, like train.epochs=10.")

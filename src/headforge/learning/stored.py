@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 from safetensors.numpy import load_file, save
 
+from headforge.datasets.description import Description
 from headforge.errors import InputError
 from headforge.files import (
     SHIPPED,
@@ -18,6 +19,7 @@ from headforge.files import (
     write_atomically,
     write_json,
 )
+from headforge.learning.history import History, has_converged
 
 FORMAT_VERSION = 1
 FILE_NAME, WEIGHTS_FILE, JOB_FILE = "model.json", "weights.safetensors", "training.json"
@@ -30,7 +32,7 @@ class StoredModel(BaseModel):
     recipe: dict[str, Any]
     data: dict[str, Any]  # the provenance of what it was trained on
     fitted: dict[str, Any]  # its normalisation, training range and the like
-    history: list[dict[str, float]] = []  # one entry an epoch
+    history: History = []  # one entry an epoch
     baselines: list[str] = []
     weights_sha256: str = ""
     folder: Path = Field(default=Path(), exclude=True)
@@ -45,6 +47,13 @@ class StoredModel(BaseModel):
         if not path.is_file():
             return f"{path} is missing"
         return None if file_sha256(path) == self.weights_sha256 else f"{path} fails its checksum"
+
+    def was_trained_on(self, description: Description) -> bool:
+        return self.data["dataset"] == description.key
+
+    def has_converged(self) -> bool:
+        """Epochs on a sliver of the data flatten out too, once the learning rate is spent."""
+        return has_converged(self.history) and not self.fitted.get("starved")
 
     def read_baselines(self) -> dict[str, "StoredModel"]:
         return {name: read_model(baseline_folder(self.folder, name)) for name in self.baselines}

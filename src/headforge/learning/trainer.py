@@ -1,9 +1,9 @@
 """Training a model and its baselines into one folder."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,9 @@ import torch
 from headforge.datasets.dataset import Dataset
 from headforge.files import remove_partials
 from headforge.learning import ranks, stored
-from headforge.learning.loop import CHECKPOINT_FILE, History
+from headforge.learning.checkpoints import CHECKPOINT_FILE
+from headforge.learning.history import History
+from headforge.learning.loop import Loss, Samples, fit
 from headforge.learning.recipes import Training
 from headforge.learning.stored import StoredModel
 from headforge.progress import log
@@ -22,48 +24,85 @@ class Outcome:
     arrays: dict[str, np.ndarray]
     fitted: dict[str, Any]
     history: History = field(default_factory=list)
-    subjects: list[str] = field(default_factory=list)  # whose data it saw
+    subjects: list[str] = field(default_factory=list)  # whose data it saw, if not the whole training split's
 
 
-# From a recipe, the model to start from and a folder for checkpoints.
-Fitter = Callable[[Training, StoredModel | None, Path], Outcome]
+@dataclass(frozen=True, kw_only=True)
+class Job(Generic[Training]):
+    """One model to train. A study may add what all its kinds of model need."""
+
+    dataset: Dataset
+    recipe: Training
+    parent: StoredModel | None  # the model to start from
+    folder: Path
+    device: torch.device
+
+    def changed(self, **keys: Any) -> Self:
+        return replace(self, recipe=self.recipe.model_copy(update=keys))
+
+    def fit(
+        self,
+        network: torch.nn.Module,
+        loss: Loss,
+        training: Samples,
+        validation: Samples,
+        stage: str = "",
+        *,
+        each_epoch: bool = True,
+    ) -> History:
+        """Each `stage` of a job has its own checkpoint."""
+        checkpoint = self.folder / f"{stage}{CHECKPOINT_FILE}"
+        return fit(
+            network,
+            loss,
+            training,
+            validation,
+            self.recipe,
+            checkpoint=checkpoint,
+            device=self.device,
+            each_epoch=each_epoch,
+        )
 
 
-def train_with_baselines(
-    dataset: Dataset,
-    folder: Path,
-    recipe: Training,
-    parent: StoredModel | None,
-    fit_one: Fitter[Training],
-    *,
-    keep_before: bool = True,
-) -> None:
-    """Whatever `folder` already has of this same job is kept."""
-    identity = {"dataset": dataset.description.key, "starting model": parent and parent.weights_sha256}
-    ranks.once(stored.claim_folder, folder, identity | {"recipe": recipe.model_dump(mode="json")})
-    baselines, copied = recipe.baseline_recipes(), []
-    if parent:
-        baselines["from_scratch"] = recipe
-    if parent and keep_before:
-        before, copied = parent.model_copy(update={"baselines": []}), ["before"]
-        ranks.once(stored.write_model, stored.baseline_folder(folder, "before"), before, parent.arrays())
-    for name, own_recipe in baselines.items():
-        train_one(dataset, stored.baseline_folder(folder, name), own_recipe, None, fit_one, [])
-    train_one(dataset, folder, recipe, parent, fit_one, [*baselines, *copied])
+Fitter = Callable[[Job[Training]], Outcome]
 
 
-def train_one(
-    dataset: Dataset,
-    folder: Path,
-    recipe: Training,
-    parent: StoredModel | None,
-    fit_one: Fitter[Training],
-    baselines: list[str],
-) -> None:
+def train_with_baselines(job: Job[Training], fit_one: Fitter[Training], *, keep_before: bool = True) -> None:
+    """Whatever its folder already has of this same job is kept."""
+    claim_job(job)
+    baselines, copied = job.recipe.baseline_recipes(), []
+    if job.parent:
+        baselines["from_scratch"] = job.recipe
+    if job.parent and keep_before:
+        copied = ["before"]
+        keep_copy(job.parent, stored.baseline_folder(job.folder, "before"))
+    for name, recipe in baselines.items():
+        train_one(
+            replace(job, recipe=recipe, parent=None, folder=stored.baseline_folder(job.folder, name)), fit_one
+        )
+    train_one(job, fit_one, [*baselines, *copied])
+
+
+def claim_job(job: Job, keys: set[str] | None = None) -> None:
+    """`keys` are those of the recipe that matter, if not all do."""
+    identity = {
+        "dataset": job.dataset.description.key,
+        "starting model": job.parent and job.parent.weights_sha256,
+        "recipe": job.recipe.model_dump(mode="json", include=keys),
+    }
+    ranks.once(stored.claim_folder, job.folder, identity)
+
+
+def keep_copy(model: StoredModel, folder: Path) -> None:
+    ranks.once(stored.write_model, folder, model.model_copy(update={"baselines": []}), model.arrays())
+
+
+def train_one(job: Job[Training], fit_one: Fitter[Training], baselines: Sequence[str] = ()) -> None:
+    folder, recipe, description = job.folder, job.recipe, job.dataset.description
     if not (folder / stored.FILE_NAME).exists() or stored.read_model(folder).fault():
         log.info("Model %s: %s", recipe.model, folder)
         torch.manual_seed(recipe.seed)
-        outcome, description = fit_one(recipe, parent, folder), dataset.description
+        outcome = fit_one(job)
         model = StoredModel(
             study=description.study,
             kind=recipe.model,
@@ -72,12 +111,12 @@ def train_one(
                 "dataset": description.key,
                 "recipe": description.recipe,
                 "provenance": description.provenance,
-                "subjects": outcome.subjects,
-                "started_from": parent and parent.weights_sha256,
+                "subjects": outcome.subjects or description.subjects("train"),
+                "started_from": job.parent and job.parent.weights_sha256,
             },
             fitted=outcome.fitted,
             history=outcome.history,
-            baselines=baselines,
+            baselines=list(baselines),
         )
         ranks.once(stored.write_model, folder, model, outcome.arrays)
     ranks.once(_tidy, folder)

@@ -1,10 +1,10 @@
 """Injury criteria that need only the head's motion. Axes are x forward, y sideways and z vertical."""
 
 import numpy as np
-from scipy import signal
-from scipy.integrate import cumulative_trapezoid
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.linalg import expm
 
-from headforge.compiled import kernel
+from headforge.measures.filters import recurrence, running_integral
 
 GRAVITY_M_S2 = 9.80665
 # Takhounts et al., Stapp Car Crash J 57 (2013): the mean of the values from MPS and from CSDM.
@@ -15,6 +15,7 @@ _DAMAGE_STIFFNESS = np.array(
     [[32142 + _DAMAGE_XZ, 0, -_DAMAGE_XZ], [0, 23493, 0], [-_DAMAGE_XZ, 0, 16935 + _DAMAGE_XZ]]
 )
 _DAMAGE_DAMPING_S, _DAMAGE_SCALE = 5.9148e-3, 2.9903
+_BLOCK = 50_000  # windows that are scored together, in cache
 
 
 def bric(spin_rad_s: np.ndarray) -> float:
@@ -31,8 +32,12 @@ def damage(spin_rad_s: np.ndarray, step_s: float) -> float:
     spin_up = np.diff(spin_rad_s, axis=0, append=spin_rad_s[-1:]) / step_s @ modes
     responses = []
     for stiffness, load in zip(stiffnesses, spin_up.T, strict=True):
-        oscillator = signal.cont2discrete(([1], [1, _DAMAGE_DAMPING_S * stiffness, stiffness]), step_s)
-        responses.append(signal.lfilter(oscillator[0][0], oscillator[1], load))
+        # (δ, δ̇, α) over one step, in which α is constant. Eliminating δ̇ leaves a recurrence in δ.
+        rates = np.array([[0, 1, 0], [-stiffness, -_DAMAGE_DAMPING_S * stiffness, 1], [0, 0, 0]])
+        (p, q, by_load), (r, s, speed_by_load), _ = expm(rates * step_s)
+        responses.append(
+            recurrence([0, by_load, q * speed_by_load - s * by_load], [1, -p - s, p * s - q * r], load)
+        )
     return float(_DAMAGE_SCALE * np.linalg.norm(responses, axis=0).max())
 
 
@@ -46,22 +51,20 @@ def hic_window(
 ) -> tuple[float, float, float]:
     """Also when its window starts and ends, in seconds from the first sample."""
     resultant_g = np.linalg.norm(acceleration_m_s2, axis=1) / GRAVITY_M_S2
-    integral, most_steps = cumulative_trapezoid(resultant_g, initial=0), int(window_s / step_s + 1e-6)
+    integral, most_steps = running_integral(resultant_g), int(window_s / step_s + 1e-6)
     # No window scores over its integral × peak^1.5, so most starts cannot beat the longest window's.
     rises = integral[np.minimum(np.arange(len(integral)) + most_steps, len(integral) - 1)] - integral
     hopeless = rises * resultant_g.max() ** 1.5 < 0.999 * rises.max() ** 2.5 / max(most_steps, 1) ** 1.5
     start, last = np.flatnonzero(~hopeless)[[0, -1]].tolist()
-    largest, first, steps = _largest_hic(integral[start : last + most_steps + 1], most_steps)
+    steps, first, largest = _largest_hic(integral[start:], last - start + 1, most_steps)
     return largest * step_s, (start + first) * step_s, (start + first + steps) * step_s
 
 
-@kernel
-def _largest_hic(integral: np.ndarray, most_steps: int) -> tuple[float, int, int]:
-    largest, start, length = 0.0, 0, 0
-    for steps in range(1, min(most_steps, len(integral) - 1) + 1):
-        rises = integral[steps:] - integral[:-steps]
-        first = int(np.argmax(rises))
-        value = steps * (rises[first] / steps) ** 2.5
-        if value > largest:
-            largest, start, length = value, first, steps
-    return largest, start, length
+def _largest_hic(integral: np.ndarray, starts: int, most_steps: int) -> tuple[int, int, float]:
+    """Of the windows that begin at the first `starts` samples: the best one's length, start and score."""
+    ends = sliding_window_view(np.pad(integral, (0, most_steps), "edge"), starts)[: most_steps + 1]
+    blocks = np.array_split(ends, min(ends.size // _BLOCK + 1, len(ends)))
+    rises = np.concatenate([(block - ends[0]).max(1) for block in blocks])
+    scores = rises**2.5 / np.arange(len(rises)).clip(1) ** 1.5
+    steps = int(scores.argmax())
+    return steps, int((ends[steps] - ends[0]).argmax()), float(scores[steps])

@@ -1,13 +1,19 @@
-"""Poses on another clock: between a tracker's samples, or averaged over a scanner's volumes."""
+"""Signals on another clock: between their samples, or averaged over a scanner's volumes."""
 
 import numpy as np
-from scipy.interpolate import CubicSpline
 
 _LONGEST_BRIDGE = 2.5  # in sampling periods: one lost sample is bridged, two are not
 
 
+def resampled(at: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(sample, channel) values, linear in time."""
+    return np.column_stack([np.interp(at, times, channel) for channel in values.T])
+
+
 def interpolate_poses(times_s: np.ndarray, poses: np.ndarray, at_s: np.ndarray) -> np.ndarray:
     """Small poses at other times. NaN outside the recording and in its gaps."""
+    from scipy.interpolate import CubicSpline  # slow to import
+
     known = np.isfinite(poses).all(1)
     period_s, times_s = np.median(np.diff(times_s)), times_s[known]
     after = np.searchsorted(times_s, at_s).clip(1, len(times_s) - 1)

@@ -29,7 +29,8 @@ class VoxelSamples:
 
     def share(self, values: np.ndarray) -> np.ndarray:
         """The mean over each voxel."""
-        for axis in range(3):
-            values = np.add.reduceat(values, range(0, values.shape[axis], self._each), axis, np.float32)
-        values = values / self._each**3
+        for _ in range(3):
+            layers = (values[first :: self._each] for first in range(self._each))
+            values = np.moveaxis(sum(layers, np.zeros(1, np.float32)), 0, -1)
+        values = np.ascontiguousarray(values / self._each**3, np.float32)
         return (values + values[:, ::-1]) / 2 if self._symmetric else values

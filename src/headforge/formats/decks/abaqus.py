@@ -1,24 +1,37 @@
 """Abaqus input files, flat or with parts and instances."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from headforge.errors import InputError
-from headforge.formats.decks.deck import Deck, DeckPart, Kind, Material, cowper_symonds, dof_flags
-from headforge.formats.decks.text import Sources, id_range, number, readable
+from headforge.formats.decks.abaqus_blocks import Block, read_blocks
+from headforge.formats.decks.abaqus_materials import read_property
+from headforge.formats.decks.deck import (
+    HEXAHEDRON,
+    LINE,
+    QUAD,
+    TETRAHEDRON,
+    TRIANGLE,
+    WEDGE,
+    Deck,
+    DeckPart,
+    Kind,
+    Material,
+    dof_flags,
+)
+from headforge.formats.decks.text import Sources, id_range, number
 
-_ELEMENTS: dict[str, tuple[Kind, list[int]]] = {
-    r"S4|R3D4|M3D4|S8": ("shell", [0, 1, 2, 3]),
-    r"S3|STRI3|R3D3|M3D3": ("shell", [0, 1, 2, 2]),
-    r"(C3D|COH3D|SC)8": ("solid", [0, 1, 2, 3, 4, 5, 6, 7]),
-    r"(C3D|COH3D|SC)6": ("solid", [0, 1, 2, 2, 3, 4, 5, 5]),
-    r"C3D(4|10)": ("solid", [0, 1, 2, 2, 3, 3, 3, 3]),
-    r"B31|T3D2|CONN3D2|SPRING[A2]": ("line", [0, 1]),
+_ELEMENTS = {
+    r"S4|R3D4|M3D4|S8": QUAD,
+    r"S3|STRI3|R3D3|M3D3": TRIANGLE,
+    r"(C3D|COH3D|SC)8": HEXAHEDRON,
+    r"(C3D|COH3D|SC)6": WEDGE,
+    r"C3D(4|10)": TETRAHEDRON,
+    r"B31|T3D2|CONN3D2|SPRING[A2]": LINE,
 }
 _HARMLESS = re.compile(
     r"HEADING|PREPRINT|END|ASSEMBLY|STEP|STATIC|DYNAMIC|FREQUENCY|BULKVISCOSITY|.*(OUTPUT|PRINT|FILE|MASSSCALING)$"
@@ -28,52 +41,10 @@ _SUPPORTS = {"ENCASTRE": "123456", "PINNED": "123", "XSYMM": "156", "YSYMM": "24
 _INSTANCE_IDS = 10**9  # each instance's numbers start at a multiple of this
 
 
-@dataclass
-class _Block:
-    name: str  # in capitals, without spaces
-    options: dict[str, str]
-    place: str
-    rows: list[list[str]] = field(default_factory=list)
-
-    def numbers(self, width: int) -> np.ndarray:
-        return np.reshape(
-            [[number(cell, self.place) for cell in [*row, *[""] * width][:width]] for row in self.rows],
-            (-1, width),
-        )
-
-
 def read_abaqus(path: Path) -> Deck:
-    sources, blocks = Sources(path), list[_Block]()
-    begun = ""
-    for place, line in _lines(sources, path, ()):
-        if begun.startswith("*") and not re.match(r"[A-Za-z].*=", line):
-            raise InputError(f"{place}: the keyword line before it ends in a comma. Remove that.")
-        line = begun + line
-        # A comma at the end carries a keyword, or a long element, on to the next line.
-        begun = line * (
-            line.endswith(",")
-            and (line.startswith("*") or (line.count(",") == 16 and blocks[-1].name == "ELEMENT"))
-        )
-        if begun:
-            continue
-        cells = [cell.strip() for cell in line.upper().rstrip(", ").split(",")]
-        if line.startswith("*"):
-            pairs = (cell.partition("=") for cell in cells[1:])
-            options = {key.replace(" ", ""): value.strip(' "') for key, _, value in pairs}
-            blocks.append(_Block(cells[0][1:].replace(" ", ""), options, place))
-        elif blocks:
-            blocks[-1].rows.append(cells)
-    sources.require_all()
+    sources = Sources(path)
+    blocks = read_blocks(sources, path)
     return _Reader(Deck(path, sources.files)).read(blocks)
-
-
-def _lines(sources: Sources, path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, str]]:
-    for count, line in enumerate(map(str.strip, sources.read(path, within).split("\n")), 1):
-        if included := re.match(r"\*INCLUDE\s*,\s*INPUT\s*=(.*)", line, re.IGNORECASE):
-            if found := sources.find(included[1], path):
-                yield from _lines(sources, found, (*within, path))
-        elif line and not line.startswith("**"):
-            yield f"{path}, line {count}", readable(line)
 
 
 class _Reader:
@@ -82,13 +53,13 @@ class _Reader:
         self._materials: dict[str, Material] = {}
         self._sets: dict[tuple[str, str], np.ndarray] = {}  # by NSET or ELSET, and name
         self._elements: list[tuple[Kind, np.ndarray, np.ndarray]] = []
-        self._sections: list[tuple[_Block, str]] = []
+        self._sections: list[tuple[Block, str]] = []
         self._offsets, self._prefix = {"": 0}, ""
         self._move = lambda points: points
 
-    def read(self, blocks: list[_Block]) -> Deck:
-        parts: dict[str, list[_Block]] = {}
-        defining: list[_Block] | None = None
+    def read(self, blocks: list[Block]) -> Deck:
+        parts: dict[str, list[Block]] = {}
+        defining: list[Block] | None = None
         for block in blocks:
             if block.name in ("PART", "ENDPART"):
                 defining = (
@@ -107,7 +78,7 @@ class _Reader:
         self._make_parts()
         return self.deck
 
-    def _enter(self, instance: _Block) -> None:
+    def _enter(self, instance: Block) -> None:
         self._prefix = f"{instance.options.get('NAME')}."
         self._offsets[self._prefix] = _INSTANCE_IDS * len(self._offsets)
         shift, turn = np.concatenate([instance.numbers(7), np.zeros((2, 7))])[:2]
@@ -115,7 +86,7 @@ class _Reader:
         rotation = Rotation.from_rotvec(axis / (np.linalg.norm(axis) or 1) * turn[6], degrees=True)
         self._move = lambda points: rotation.apply(points + shift[:3] - turn[:3]) + turn[:3]
 
-    def _members(self, kind: str, label: str, block: _Block, prefix: str = "") -> np.ndarray:
+    def _members(self, kind: str, label: str, block: Block, prefix: str = "") -> np.ndarray:
         """Of a set, or the one number that `label` is."""
         label, prefix = label.strip('"'), prefix or self._prefix
         instance, dot, own = (prefix + label).rpartition(".")
@@ -127,11 +98,11 @@ class _Reader:
             )
         return self._sets[kind, prefix + label]
 
-    def _extend(self, kind: str, block: _Block, ids: np.ndarray) -> None:
+    def _extend(self, kind: str, block: Block, ids: np.ndarray) -> None:
         key = kind, self._prefix + block.options.get(kind, "")
         self._sets[key] = np.union1d(self._sets.get(key, ids), ids).astype(np.int64)
 
-    def _read_block(self, block: _Block) -> None:
+    def _read_block(self, block: Block) -> None:
         deck, name, options, offset = self.deck, block.name, block.options, self._offsets[self._prefix]
         shape = next(
             (shape for kind, shape in _ELEMENTS.items() if re.match(kind, options.get("TYPE", ""))), None
@@ -146,77 +117,51 @@ class _Reader:
             self._extend("ELSET", block, table[:, 0])
             if options["TYPE"].startswith(("S8", "M3D")):
                 deck.refuse(f"*ELEMENT, TYPE={options['TYPE']}", block.place)
-        elif name == "NSET" and "ELSET" in options:
-            members = self._members("ELSET", options["ELSET"], block)
-            self._extend(
-                name,
-                block,
-                np.concatenate([nodes[np.isin(ids, members)].ravel() for _, ids, nodes in self._elements]),
-            )
         elif name in ("NSET", "ELSET"):
-            prefix = f"{options['INSTANCE']}." if "INSTANCE" in options else self._prefix
-            ranges = block.numbers(3) if "GENERATE" in options else np.zeros((0, 3))
-            found = [
-                self._offsets.get(prefix, 0) + id_range(first, last, block.place, step or 1)
-                for first, last, step in ranges
-            ]
-            found = found or [
-                self._members(name, cell, block, prefix) for row in block.rows for cell in row if cell
-            ]
-            self._extend(name, block, np.concatenate([np.zeros(0, int), *found]))
+            self._extend(name, block, self._set_members(block))
         elif name.endswith("SECTION") or (name == "RIGIDBODY" and "ELSET" in options):
             self._sections.append((block, self._prefix))
         elif name == "BOUNDARY":
-            for label, first, last, value in ([*row, "", "", ""][:4] for row in block.rows):
-                dofs = (
-                    _SUPPORTS.get(first)
-                    or id_range(number(first, block.place), number(last or first, block.place), block.place)[
-                        :6
-                    ]
-                )
-                deck.held.append((self._members("NSET", label, block), dof_flags(dofs)))
-                if number(value, block.place):
-                    deck.refuse("*BOUNDARY that moves", block.place)
+            self._read_supports(block)
         elif name == "MPC" and all(row[0] in ("BEAM", "TIE") for row in block.rows):
             for row in block.rows:  # two sets pair up in order, and one node joins them all
-                deck.bodies += list(
-                    np.column_stack(
-                        np.broadcast_arrays(*(self._members("NSET", cell, block) for cell in row[1:]))
-                    )
-                )
-        elif "TIED" in options or not (self._read_material(block) or _HARMLESS.match(name)):
+                ends = np.broadcast_arrays(*(self._members("NSET", cell, block) for cell in row[1:]))
+                deck.bodies += list(np.column_stack(ends))
+        elif name == "MATERIAL":
+            self._material = self._materials[options.get("NAME", "")] = Material()
+        elif "TIED" in options or not (read_property(self._material, block) or _HARMLESS.match(name)):
             deck.refuse(f"*{name}" + ", TIED" * ("TIED" in options), block.place)
 
-    def _read_material(self, block: _Block) -> bool:
-        material, options = self._material, block.options
-        if not block.rows and block.name in ("DENSITY", "ELASTIC", "PLASTIC", "RATEDEPENDENT"):
-            raise InputError(f"{block.place}: *{block.name} has no values. Give them on the next line.")
-        if block.name == "MATERIAL":
-            self._material = self._materials[options.get("NAME", "")] = Material()
-        elif block.name == "DENSITY":
-            material.density = block.numbers(1)[0, 0]
-        elif block.name == "ELASTIC" and options.get("TYPE", "ISO").startswith("ISO"):
-            material.young, material.poisson = block.numbers(2)[0]
-        elif (
-            block.name == "PLASTIC"
-            and options.get("HARDENING", "ISO").startswith("ISO")
-            and not float(options.get("RATE", 0))
-        ):
-            points = block.numbers(2)[:, ::-1]
-            material.curve = np.vstack([points, points[-1] + [1, 0]])  # Abaqus holds the last stress
-        elif block.name == "RATEDEPENDENT" and options.get("TYPE", "POWER LAW") in (
-            "POWER LAW",
-            "YIELD RATIO",
-        ):
-            ratios = options.get("TYPE") == "YIELD RATIO"
-            material.rate = (
-                cowper_symonds(*block.numbers(2).T[::-1]) if ratios else tuple(block.numbers(2)[0])
-            )
-        elif re.search(r"ELASTIC|PLASTIC|FOAM|DAMAGE|RATEDEP|FAILURE|USERMATERIAL", block.name):
-            material.flaw = f"*{block.name}"
+    def _set_members(self, block: Block) -> np.ndarray:
+        options = block.options
+        if block.name == "NSET" and "ELSET" in options:
+            return self._nodes_of(self._members("ELSET", options["ELSET"], block))
+        prefix = f"{options['INSTANCE']}." if "INSTANCE" in options else self._prefix
+        if "GENERATE" in options:
+            offset = self._offsets.get(prefix, 0)
+            found = [
+                offset + id_range(first, last, block.place, step or 1)
+                for first, last, step in block.numbers(3)
+            ]
         else:
-            return False
-        return True
+            found = [
+                self._members(block.name, cell, block, prefix) for row in block.rows for cell in row if cell
+            ]
+        return np.concatenate([np.zeros(0, int), *found])
+
+    def _nodes_of(self, elements: np.ndarray) -> np.ndarray:
+        return np.concatenate([nodes[np.isin(ids, elements)].ravel() for _, ids, nodes in self._elements])
+
+    def _read_supports(self, block: Block) -> None:
+        place = block.place
+        for label, first, last, value in ([*row, "", "", ""][:4] for row in block.rows):
+            dofs = (
+                _SUPPORTS.get(first)
+                or id_range(number(first, place), number(last or first, place), place)[:6]
+            )
+            self.deck.held.append((self._members("NSET", label, block), dof_flags(dofs)))
+            if number(value, place):
+                self.deck.refuse("*BOUNDARY that moves", place)
 
     def _make_parts(self) -> None:
         """Each section is a part, numbered in turn from 1. Elements with none are part 0."""
@@ -238,9 +183,8 @@ class _Reader:
                     inherited[0].material if inherited else material, rigid="free", flaw=""
                 )
                 part.thickness = inherited[0].thickness if inherited else 0
-                own_nodes = [nodes[np.isin(ids, members)].ravel() for _, ids, nodes in self._elements]
                 reference = self._members("NSET", block.options.get("REFNODE", ""), block, prefix)
-                self.deck.bodies.append(np.concatenate([reference, *own_nodes]).astype(np.int64))
+                self.deck.bodies.append(np.append(reference, self._nodes_of(members)).astype(np.int64))
             odd = block.options.keys() & {"COMPOSITE", "NODALTHICKNESS"} or block.options.get(
                 "OFFSET", "0"
             ).strip("0.")

@@ -10,6 +10,13 @@ import numpy as np
 from headforge.errors import InputError
 
 Kind = Literal["shell", "solid", "line"]
+Shape = tuple[Kind, list[int]]  # with which of an element's nodes stands at each of that kind's corners
+QUAD: Shape = "shell", [0, 1, 2, 3]
+TRIANGLE: Shape = "shell", [0, 1, 2, 2]
+HEXAHEDRON: Shape = "solid", [0, 1, 2, 3, 4, 5, 6, 7]
+WEDGE: Shape = "solid", [0, 1, 2, 2, 3, 4, 5, 5]
+TETRAHEDRON: Shape = "solid", [0, 1, 2, 2, 3, 3, 3, 3]
+LINE: Shape = "line", [0, 1]
 _CORNERS: dict[Kind, int] = {"shell": 4, "solid": 8, "line": 2}
 
 
@@ -122,6 +129,11 @@ def find_nodes(deck: Deck, ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def dof_flags(digits: object) -> np.ndarray:
     """`123` holds the three shifts."""
     return np.array([str(dof) in str(digits) for dof in range(1, 7)])
+
+
+def spring_of(rates: list[float]) -> Material:
+    """From its stiffness along three axes. Ours are as stiff in every direction: any other is no spring."""
+    return Material(spring=float(np.mean(rates))) if min(rates) > 0.8 * max(rates) else Material()
 
 
 def line_curve(yield_stress: float, hardening: float) -> np.ndarray:

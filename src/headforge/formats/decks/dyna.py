@@ -17,6 +17,7 @@ _HARMLESS = re.compile(
     r"|FREQUENCY_|INTEGRATION_|ELEMENT_SEATBELT_ACCELEROMETER|CONTACT_(?!.*(TIE|SPOTWELD|INTERFERENCE))"
 )
 _PART_CARDS, _MEMBRANES = {"PART": 2, "PART_CONTACT": 3}, (5, 9)
+_THICKNESS_OPTIONS = {"THICKNESS", "BETA", "MCID"}  # they share one card, which begins with the gauges
 _ELEMENT = (8,) * 10
 
 
@@ -61,18 +62,15 @@ class _Reader:
                 "solid", keyword.rows(cards[::size], (8, 8))[:, 1], keyword.rows(cards[1::size], (8,) * 8)
             )
             return
-        size = 1 + len(options) * (2 if kind == "SOLID" else 1)
+        gauged = {*options} & _THICKNESS_OPTIONS
+        size = 1 + (len({*options} - gauged) + bool(gauged)) * (2 if kind == "SOLID" else 1)
         table = keyword.table(_ELEMENT[: 4 if kind in ("BEAM", "DISCRETE") else 10], slice(None, None, size))
         if kind == "SHELL":
-            listed = (
-                keyword.rows([*cards, ""][1::size][: len(table)], (16,) * 4)
-                if "THICKNESS" in options
-                else table[:, :0]
-            )
+            listed = keyword.rows([*cards, ""][1::size][: len(table)], (16,) * 4) if gauged else table[:, :0]
             deck.add_elements(
                 "shell", table[:, 1], table[:, 2:6], listed.sum(1) / (listed > 0).sum(1).clip(1)
             )
-            if table[:, 6:].any() or not {*options} <= {"THICKNESS", "BETA", "MCID"}:
+            if table[:, 6:].any() or {*options} - gauged:
                 card = f"*{keyword.name}{' with mid-side nodes' * bool(table[:, 6:].any())}"
                 deck.refuse(card, keyword.place, table[:, 1].astype(int).tolist())
         else:

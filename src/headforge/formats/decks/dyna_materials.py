@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.formats.decks.deck import Material, cowper_symonds, dof_flags, line_curve
+from headforge.formats.decks.deck import Material, cowper_symonds, dof_flags, line_curve, spring_of
 from headforge.formats.decks.keywords import Keyword
 
 _NAMES = {
@@ -85,11 +85,11 @@ def _material(kind: str, keyword: Keyword, curves: Curves) -> Material:
             material, rigid="held" if held.all() else "free", held=held if held.any() else None, flaw=flaw
         )
     if kind == "LINEAR_ELASTIC_DISCRETE_BEAM":
-        return Material(spring=float(np.mean([young, poisson, rest[0]])))
+        return spring_of([young, poisson, rest[0]])
     if kind != "ELASTIC":
         material.rate = (rest[2], rest[3]) if kind == "POWER_LAW_PLASTICITY" else (second[0], second[1])
     if kind == "POWER_LAW_PLASTICITY":
-        strength, exponent, given = rest[0], rest[1], second[0]
+        strength, exponent, given, failure = rest[0], rest[1], second[0], second[2]
         onset = (young / strength) ** (1 / (exponent - 1))
         onset = (given / strength) ** (1 / exponent) if given > 0.02 else given or onset
         material.curve = np.column_stack([_STRAINS, strength * (onset + _STRAINS) ** exponent])

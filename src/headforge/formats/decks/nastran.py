@@ -9,17 +9,30 @@ from pathlib import Path
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.formats.decks.deck import Deck, DeckPart, Kind, Material, dof_flags, line_curve
+from headforge.formats.decks.deck import (
+    HEXAHEDRON,
+    LINE,
+    QUAD,
+    TETRAHEDRON,
+    TRIANGLE,
+    WEDGE,
+    Deck,
+    DeckPart,
+    Kind,
+    Material,
+    dof_flags,
+    line_curve,
+    spring_of,
+)
 from headforge.formats.decks.text import Sources, id_range, number
 
-# Each element's kind, and which of its grids stand at that kind's corners.
-_ELEMENTS: dict[str, tuple[Kind, list[int]]] = {
-    **dict.fromkeys(("CQUAD4", "CQUADR"), ("shell", [0, 1, 2, 3])),
-    **dict.fromkeys(("CTRIA3", "CTRIAR"), ("shell", [0, 1, 2, 2])),
-    "CHEXA": ("solid", [0, 1, 2, 3, 4, 5, 6, 7]),
-    "CPENTA": ("solid", [0, 1, 2, 2, 3, 4, 5, 5]),
-    "CTETRA": ("solid", [0, 1, 2, 2, 3, 3, 3, 3]),
-    **dict.fromkeys(("CBAR", "CBEAM", "CROD", "CBUSH"), ("line", [0, 1])),
+_ELEMENTS = {
+    **dict.fromkeys(("CQUAD4", "CQUADR"), QUAD),
+    **dict.fromkeys(("CTRIA3", "CTRIAR"), TRIANGLE),
+    "CHEXA": HEXAHEDRON,
+    "CPENTA": WEDGE,
+    "CTETRA": TETRAHEDRON,
+    **dict.fromkeys(("CBAR", "CBEAM", "CROD", "CBUSH"), LINE),
 }
 # Load cases and solution settings, which are no part of the structure, and properties of what is not sheet.
 _HARMLESS = re.compile(
@@ -175,10 +188,7 @@ def _read_properties(deck: Deck, cards: dict[str, list[_Card]]) -> None:
     for card in (card for card in cards["PSOLID"] if card[0] in deck.parts):
         deck.parts[int(card[0])].material = replace(materials.get(card[1], Material()), flaw="")
     for card in (card for card in cards["PBUSH"] if card[0] in deck.parts and card.cells[1] == "K"):
-        if min(rates := [card[2], card[3], card[4]]) > 0.8 * max(
-            rates
-        ):  # ours are as stiff in every direction
-            deck.parts[int(card[0])].material = Material(spring=float(np.mean(rates)))
+        deck.parts[int(card[0])].material = spring_of([card[2], card[3], card[4]])
     for card in (
         card for name in ("PSHELL", "PCOMP", "PCOMPG") for card in cards[name] if card[0] in deck.parts
     ):

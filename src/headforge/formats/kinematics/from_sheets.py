@@ -1,12 +1,11 @@
 """The impacts in a text table or a workbook."""
 
 import re
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
-import numpy as np
-
 from headforge.errors import InputError
+from headforge.formats.cells import is_number
 from headforge.formats.kinematics.axes import SAE_AXES, declared_axes
 from headforge.formats.kinematics.names import (
     ISO_CODE,
@@ -18,10 +17,9 @@ from headforge.formats.kinematics.names import (
     the_rotation,
 )
 from headforge.formats.kinematics.recording import Series, Signal, Signals
-from headforge.formats.tables import Sheet, Table, is_number, read_sheets
+from headforge.formats.tables import HEADER_ROWS, Sheet, Table, read_sheets
 from headforge.formats.units import heading_words
 
-_HEADER_ROWS = 500
 _SUMMARY = re.compile(r"summary|overview|index|contents", re.IGNORECASE)
 
 
@@ -42,7 +40,7 @@ def _find_header(sheet: Sheet, wanted: str | None) -> int | None:
     """Of the rows that name the most axes, the last before their numbers: a preamble may name them too."""
     header: int | None = None
     columns: list[int] = []
-    for index, (_, cells) in enumerate(sheet.rows[:_HEADER_ROWS]):
+    for index, (_, cells) in enumerate(sheet.rows[:HEADER_ROWS]):
         if (
             len(columns) >= 3
             and all(map(is_number, cells[: max(columns) + 1][-3:]))
@@ -61,6 +59,7 @@ def _signal(sheet: Sheet, header: int, wanted: str | None, axes: str | None) -> 
     clocks = [_clock_of(table, column) for column in columns]
     table = table.between_notes([*columns, *(clock for clock in clocks if clock is not None)])
 
+    @cache
     def series(column: int) -> Series:
         return Series(table.headings[column], table.numbers(column))
 
@@ -78,7 +77,8 @@ def _clock_of(table: Table, column: int) -> int | None:
     named = {index: heading for index, heading in enumerate(table.headings) if is_time(heading)}
     running = {index: heading for index, heading in named.items() if len(table.sample(index)) > 2}
     clocks = likeliest_clocks(running)
-    clocks = [one for one in clocks if np.array_equal(table.filled(one), table.filled(column))] or clocks
+    if len(clocks) > 1:
+        clocks = [one for one in clocks if table.filled(one) == table.filled(column)] or clocks
     with_axes = (i for i, name in enumerate(table.headings) if split_axis(heading_words(name)[0])[1])
     first_sensor = next(with_axes, column)
     before, after = [one for one in clocks if one < column], [one for one in clocks if one > column]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
 
 from headforge.errors import InputError
 from headforge.formats.kinematics import flaws
 from headforge.formats.kinematics.axes import DEFAULT_AXES, parse_axes, to_head_frame
 from headforge.formats.kinematics.names import angular_channel
 from headforge.formats.units import conversion, heading_words, unit_named
+from headforge.measures.filters import running_integral
 
 MAX_DURATION_S, MAX_SPEED_RAD_S = 1.1, 200
 _LEAST_DURATION_S, _LEAST_SAMPLES, _LEAST_RATE_HZ = 0.004, 5, 50
@@ -142,7 +142,7 @@ def _read_axis(
     if is_velocity:
         return _Axis(series.name, times_s, values, None)
     reading.append("integrated from rest")
-    return _Axis(series.name, times_s, cumulative_trapezoid(values, times_s, initial=0), values)
+    return _Axis(series.name, times_s, running_integral(values, np.diff(times_s)), values)
 
 
 def _is_sentinel(spin_rad_s: np.ndarray) -> np.ndarray:

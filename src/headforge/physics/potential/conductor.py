@@ -20,7 +20,7 @@ from headforge.measures.frames import rigid_matrix, transform_points
 from headforge.physics.potential.induction import Inductor
 from headforge.physics.potential.multigrid import TOLERANCE, Network
 
-_CHUNK_POINTS = 200_000
+_CHUNK_POINTS = 10_000  # whose stencils stay in cache
 
 
 class Edges(NamedTuple):
@@ -46,11 +46,17 @@ class Conductor:
         step_mm = self.spacing_mm / parts
         fine = body.nearest_on(self.to_world @ grid_affine(step_mm, step_mm / 2), (parts * cells).tolist())
         self._numbers, cells_of, self.edges = _edges_of(fine.values, parts, self.spacing_mm)
-        self.nodes_mm = (cells_of * self.spacing_mm).astype(np.float32)
-        present = np.flatnonzero(self.edges.conductances)
-        entries = self.edges.conductances[present], (present // 3, self.edges.ends[present])
-        self.links = sparse.csr_array(entries, (len(cells_of), len(cells_of)))
-        self.network = Network(self.links + self.links.T, cells_of)
+        self.nodes_mm = np.multiply(cells_of, self.spacing_mm, dtype=np.float32, order="C")
+        self.network = Network(self.conductances(), cells_of)
+
+    def conductances(self) -> sparse.csr_array:
+        """Between each two nodes."""
+        # A node's neighbours along z, y and x have rising numbers, which spares sorting its row.
+        ends, values = (one.reshape(-1, 3)[:, ::-1].ravel() for one in self.edges[:2])
+        starts = np.arange(0, len(ends) + 1, 3, np.int32)
+        upwards = sparse.csr_array((values, ends.view(np.int32), starts), (len(self.nodes_mm),) * 2)
+        upwards.eliminate_zeros()
+        return upwards + upwards.T
 
     def induce(self, inductor: Inductor, placements: np.ndarray, tolerance: float = TOLERANCE) -> "Solution":
         """At 1 A/µs, for up to WIDTH `matsimnibs` matrices at once."""
@@ -89,14 +95,15 @@ def _edges_of(fine: np.ndarray, parts: int, spacing_mm: np.ndarray) -> tuple[np.
     """An edge has the mean conductivity of the box around it."""
     grid = np.zeros((*(np.array(fine.shape) // parts + 1), 3), np.float32)
     _add_to_edges(fine, parts, (spacing_mm.prod() / spacing_mm**2 / (4 * parts)).astype(np.float32), grid)
-    used = np.any([(grid[..., axis] > 0) | np.roll(grid[..., axis] > 0, 1, axis) for axis in range(3)], 0)
+    leaving = [grid[..., axis] > 0 for axis in range(3)]
+    used = np.any([starts | np.roll(starts, 1, axis) for axis, starts in enumerate(leaving)], 0)
     numbers = np.full(used.shape, -1, np.int32)
-    numbers[used] = own = np.arange(used.sum())
-    conductances = grid[used]
+    numbers[used] = own = np.arange(used.sum(), dtype=np.int32)
+    conductances = grid.reshape(-1, 3).compress(used.ravel(), 0)
     ends = np.stack([np.roll(numbers, -1, axis)[used] for axis in range(3)], 1)
-    ends = np.where(conductances > 0, ends, own[:, None]).astype(np.uint32)
+    ends = np.where(conductances > 0, ends, own[:, None]).view(np.uint32)
     edges = Edges(ends.ravel(), conductances.ravel(), spacing_mm.astype(np.float32))
-    return numbers, np.argwhere(used), edges
+    return numbers, np.argwhere(used).astype(np.int16), edges
 
 
 @kernel
@@ -119,13 +126,18 @@ def _primary_along(edges: Edges, primary: np.ndarray, edge: int) -> Real:
     return np.float32(0.5) * (take(primary, edge) + take(primary, 3 * edges.ends[edge] + edge % 3))
 
 
+@inlined
+def carry(edges: Edges, edge: int, current: Real, injected: np.ndarray) -> None:
+    place(injected, edge // 3, take(injected, edge // 3) - current)
+    place(injected, edges.ends[edge], take(injected, edges.ends[edge]) + current)
+
+
 @kernel
 def _inject(edges: Edges, primary: np.ndarray, injected: np.ndarray) -> None:
     """The current that the primary field alone would bring to each node."""
     for edge in range(len(edges.ends)):
         current = edges.conductances[edge] * edges.lengths_mm[edge % 3] * _primary_along(edges, primary, edge)
-        place(injected, edge // 3, take(injected, edge // 3) - current)
-        place(injected, edges.ends[edge], take(injected, edges.ends[edge]) + current)
+        carry(edges, edge, current, injected)
 
 
 @kernel

@@ -11,7 +11,7 @@ import numpy as np
 from headforge.compiled import inlined, kernel
 from headforge.geometry.coil import Coil
 from headforge.kernels.lanes import WIDTH, Real, load, store
-from headforge.kernels.vectors import Vector, add_scaled, dot, scale
+from headforge.kernels.vectors import Vector, add_scaled, dot, row, scale
 
 _STEP_MM = 2.5  # in u
 _ACROSS_L_MM, _DOWN_L_MM = 180.0, 90.0
@@ -23,7 +23,7 @@ _CORE_MM2 = np.float32(0.25)  # keeps the field finite on a wire
 def primary_field(coil: Coil, points_mm: np.ndarray) -> np.ndarray:
     """Summed over the coil's elements, at (point, 3) places in its frame."""
     dipoles, segments = (np.ascontiguousarray(rows.T, np.float32) for rows in (coil.dipoles, coil.segments))
-    return _sum_elements(dipoles, segments, points_mm.astype(np.float32))
+    return np.float32(-1e-7 * 1e6) * _sum_elements(dipoles, segments, points_mm.astype(np.float32))
 
 
 class Inductor:
@@ -55,7 +55,7 @@ class Inductor:
 
 @kernel
 def _sum_elements(dipoles: np.ndarray, segments: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """A = μ₀/4π (Σ m × r / r³ + Σ dl / r)."""
+    """4πA/μ₀ = Σ m × r / r³ + Σ dl / r."""
     fields = np.empty_like(points)
     for point in range(len(points)):
         x = y = z = along_x = along_y = along_z = np.float32(0)
@@ -75,7 +75,7 @@ def _sum_elements(dipoles: np.ndarray, segments: np.ndarray, points: np.ndarray)
             along_y += falloff * segments[4, own]
             along_z += falloff * segments[5, own]
         fields[point, 0], fields[point, 1], fields[point, 2] = x + along_x, y + along_y, z + along_z
-    return np.float32(-1e-7 * 1e6) * fields
+    return fields
 
 
 @inlined
@@ -92,7 +92,8 @@ def _interpolate(table: np.ndarray, to_coils: np.ndarray, points: np.ndarray, fi
     y_stride, x_stride = 4 * table.shape[2], 4 * table.shape[2] * table.shape[1]
     for first in range(0, len(points), _BLOCK):
         count = min(_BLOCK, len(points) - first)
-        places[:, :count] = points[first : first + count].T
+        for own in range(count):
+            places[0, own], places[1, own], places[2, own] = row(points, first + own)
         for lane in range(len(to_coils)):
             x_axis, y_axis, z_axis, shift = _rows(to_coils[lane])
             for own in range(count):

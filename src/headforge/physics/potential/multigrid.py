@@ -50,10 +50,7 @@ class Network:
             leads = leaders == np.arange(len(leaders))
             parents, cells = (np.cumsum(leads) - 1)[leaders].astype(np.uint32), cells[leads]
             self._levels.append(_Level(links, parents))
-            ends = np.repeat(parents, np.diff(links.starts)), parents[links.others]
-            between = ends[0] != ends[1]
-            entries = links.conductances[between], (ends[0][between], ends[1][between])
-            conductances = sparse.csr_array(entries, (len(cells), len(cells)))
+            conductances = _merged(conductances, parents, len(cells))
 
     def solve(self, injected: np.ndarray, tolerance: float = TOLERANCE) -> np.ndarray:
         """The potentials, up to a constant, for currents that sum to zero. `injected` is used up."""
@@ -93,12 +90,25 @@ class Network:
         _sweep_down(level.links, injected, potential)
 
 
+def _merged(conductances: sparse.csr_array, parents: np.ndarray, count: int) -> sparse.csr_array:
+    """Between the aggregates: PᵀGP without its diagonal."""
+    nodes, parents = len(parents), parents.view(np.int32)
+    members = sparse.csc_array(
+        (np.ones(nodes, np.float32), parents, np.arange(nodes + 1, dtype=np.int32)), (count, nodes)
+    )
+    to_aggregates = sparse.csr_array(
+        (conductances.data, parents[conductances.indices], conductances.indptr), (nodes, count)
+    )
+    merged = members.tocsr() @ to_aggregates
+    return merged - sparse.diags_array(merged.diagonal())
+
+
 def _links_of(matrix: sparse.csr_array) -> Links:
     matrix.sum_duplicates()
-    starts, others = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
-    totals = matrix.sum(1, dtype=float)
+    starts, others = (np.asarray(one, np.int32).view(np.uint32) for one in (matrix.indptr, matrix.indices))
+    totals = matrix @ np.ones(matrix.shape[1])
     inverse = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0).astype(np.float32)
-    return Links(starts, _middles(starts, others), others, matrix.data.astype(np.float32), inverse)
+    return Links(starts, _middles(starts, others), others, np.asarray(matrix.data, np.float32), inverse)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -143,8 +153,8 @@ def _aggregate(links: Links, blocks: np.ndarray) -> np.ndarray:
                 if strong and leaders[other] < 0 and blocks[other] == blocks[leader]:
                     leaders[other], members[count], count = leader, other, count + 1
         alone[leader] = count == 1
-    for node in np.flatnonzero(alone):  # it follows a neighbour, and so joins no two aggregates
-        for link in range(starts[node], starts[node + 1]):
+    for node in range(len(blocks)):  # one that is alone follows a neighbour, and so joins no two aggregates
+        for link in range(starts[node], starts[node + 1] if alone[node] else starts[node]):
             if conductances[link] >= 0.7 * strongest[node] and not alone[others[link]]:
                 leaders[node] = leaders[others[link]]
     return leaders

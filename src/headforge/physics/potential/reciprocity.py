@@ -10,7 +10,7 @@ import numpy as np
 from headforge.compiled import kernel
 from headforge.kernels.columns import place, take, zero_columns
 from headforge.kernels.lanes import WIDTH
-from headforge.physics.potential.conductor import Conductor, Edges
+from headforge.physics.potential.conductor import Conductor, Edges, carry
 from headforge.physics.potential.induction import Inductor
 
 # Currents are gathered onto coarser grids: the spacing, and how far from the region it is used.
@@ -63,9 +63,7 @@ def build_sensor(conductor: Conductor, points_mm: np.ndarray, probes: np.ndarray
 @kernel
 def _inject(edges: Edges, sources: np.ndarray, injected: np.ndarray) -> None:
     for edge in range(len(edges.ends)):
-        current = take(sources, edge) / edges.lengths_mm[edge % 3]
-        place(injected, edge // 3, take(injected, edge // 3) - current)
-        place(injected, edges.ends[edge], take(injected, edges.ends[edge]) + current)
+        carry(edges, edge, take(sources, edge) / edges.lengths_mm[edge % 3], injected)
 
 
 @kernel

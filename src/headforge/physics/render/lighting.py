@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined
 from headforge.kernels.vectors import Vector, add_scaled, dot, row, subtract, unit
 from headforge.physics.render.rays import Tree, cast
 from headforge.physics.render.scene import GLOSS, LIGHT_REFERENCE_MM, Light
@@ -38,7 +38,7 @@ def pack_lights(lights: tuple[Light, ...]) -> Discs:
     )
 
 
-@kernel
+@inlined
 def visible_share(tree: Tree, samples: np.ndarray, light: int, point: Vector) -> float:
     """How much of a disc `point` sees past `tree`."""
     seen = 0
@@ -50,7 +50,7 @@ def visible_share(tree: Tree, samples: np.ndarray, light: int, point: Vector) ->
     return seen / _SHADOW_RAYS
 
 
-@kernel
+@inlined
 def disc_irradiance(to_light: Vector, shining: Vector, radius: float, power: float, normal: Vector) -> float:
     """P·cos θ_light·cos θ_surface / (d² + r²): exact on the disc's axis, and far from it."""
     distance_squared = dot(to_light, to_light)
@@ -58,7 +58,7 @@ def disc_irradiance(to_light: Vector, shining: Vector, radius: float, power: flo
     return power * cosines / (distance_squared + radius * radius)
 
 
-@kernel
+@inlined
 def gloss(normal: Vector, to_light: Vector, to_eye: Vector, roughness: float, radius: float) -> float:
     """Radiance per irradiance of the GGX lobe, widened by the disc's angular size."""
     alpha_squared = roughness**4 + radius * radius / (8 * dot(to_light, to_light))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.kernels.vectors import Vector, cross, dot, row, subtract
 
 _LEAF_TRIANGLES = 4
@@ -88,7 +88,7 @@ def cast(tree: Tree, origin: Vector, direction: Vector, reach: float, any_hit: b
     return hit, reach
 
 
-@kernel
+@inlined
 def _distance_to(a: Vector, b: Vector, c: Vector, origin: Vector, direction: Vector) -> float:
     """Solve origin + t·direction = a + u·(b − a) + v·(c − a) by Cramer's rule; -1 for a miss."""
     first, second, offset = subtract(b, a), subtract(c, a), subtract(origin, a)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.kernels.vectors import Vector, row, subtract, unit
 from headforge.physics.render.lighting import Discs, disc_irradiance, gloss, visible_share
 from headforge.physics.render.rays import Tree
@@ -36,12 +36,12 @@ def shadows_at(
     return shares
 
 
-@kernel
+@inlined
 def _to_grid(coordinate_mm: float) -> float:
     return min(max(coordinate_mm / _GRID_STEP_MM + _GRID_NODES / 2, 0.0), _GRID_NODES - 1.001)
 
 
-@kernel
+@inlined
 def _from_grid(i: int, j: int, k: int) -> Vector:
     half = _GRID_NODES / 2
     return (i - half) * _GRID_STEP_MM, (j - half) * _GRID_STEP_MM, (k - half) * _GRID_STEP_MM

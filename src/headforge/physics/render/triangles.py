@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.kernels.vectors import Vector, row, transform
 from headforge.physics.render.scene import NEAR_MM
 
@@ -84,12 +84,12 @@ def draw(
                     radiance[np.uint32(y), x], nearness[np.uint32(y), x] = lit * depth, here
 
 
-@kernel
+@inlined
 def _twice_area(a: Vector, b: Vector, c: Vector) -> float:
     return (b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1])
 
 
-@kernel
+@inlined
 def _plane(a: Vector, b: Vector, c: Vector, at_a: float, at_b: float, at_c: float) -> tuple:
     """A quantity times nearness: its value at `a`, and its slopes across and down."""
     start = at_a * a[2]
@@ -99,12 +99,12 @@ def _plane(a: Vector, b: Vector, c: Vector, at_a: float, at_b: float, at_c: floa
     return f32(start), f32(across), f32(down)
 
 
-@kernel
+@inlined
 def _at(plane: tuple, across: f32, down: f32) -> f32:
     return plane[0] + plane[2] * down + plane[1] * across
 
 
-@kernel
+@inlined
 def _span(a: Vector, b: Vector, c: Vector, y: int) -> tuple[float, float]:
     """Where row `y` enters and leaves a front-facing triangle."""
     left = right = 0.0
@@ -117,7 +117,7 @@ def _span(a: Vector, b: Vector, c: Vector, y: int) -> tuple[float, float]:
     return left, right
 
 
-@kernel
+@inlined
 def _bilinear(texture: np.ndarray, u: f32, v: f32) -> f32:
     # Unsigned indices spare numba's check for negative ones. The clamp guards against slivers.
     left = min(np.uint32(np.int32(u)), np.uint32(texture.shape[1] - 2))

@@ -116,10 +116,8 @@ def membrane_strain(shape: Shape, a: Vector, b: Vector, h: Vector) -> tuple[Plan
     v_x, v_y, v_rest = _slopes(shape, a[1], b[1], h[1])
     w_x, w_y, _ = _slopes(shape, a[2], b[2], h[2])
     spin = 0.5 * (v_x - u_y)
-    xx, yy = (
-        u_x - 0.5 * w_x * w_x,
-        v_y - 0.5 * w_y * w_y,
-    )  # to second order, so that turning stretches nothing
+    # To second order, so that turning stretches nothing.
+    xx, yy = u_x - 0.5 * w_x * w_x, v_y - 0.5 * w_y * w_y
     varying_x = (u_rest + shape.warp * w_x) * shape.per_ax
     varying_y = (v_rest + shape.warp * w_y) * shape.per_by
     return Plane(xx + yy - spin * spin, xx - yy, u_y + v_x - w_x * w_y, varying_x, varying_y), spin

@@ -54,14 +54,14 @@ def loss_step(headform: Headform, step_ms: float) -> float:
 
 
 @kernel
-def points_in_reach(head: Head, points: np.ndarray, margin: float) -> np.ndarray:
+def is_in_reach(head: Head, points: np.ndarray, margin: float) -> np.ndarray:
     near = np.empty(len(head.corners), np.bool_)
     for point in range(len(near)):
         offset = scale(-1.0, row(head.motion, CENTRE))
         for corner in range(4):
             offset = add_scaled(offset, head.weights[point, corner], row(points, head.corners[point, corner]))
         near[point] = dot(offset, offset) < (head.reaches[point] + margin) ** 2
-    return np.flatnonzero(near)
+    return near
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from headforge.compiled import inlined
 from headforge.kernels.records import RECORD, SECOND
+from headforge.kernels.tensors import apply, cofactor
 from headforge.kernels.vectors import Vector, add, add_scaled, add_to, cross, dot, put, row, scale, subtract
 
 _SUPPORT_SWEEPS = 3
@@ -86,11 +87,6 @@ def add_link_forces(joints: Joints, nodes: Nodes) -> None:
 
 
 @inlined
-def _times(matrix: tuple[Vector, Vector, Vector], vector: Vector) -> Vector:
-    return dot(matrix[0], vector), dot(matrix[1], vector), dot(matrix[2], vector)
-
-
-@inlined
 def keep_bodies_rigid(joints: Joints, nodes: Nodes) -> None:
     """Give each body's nodes the rigid motion that has their momentum and angular momentum."""
     start, moved, steps, _, _ = nodes
@@ -114,10 +110,10 @@ def keep_bodies_rigid(joints: Joints, nodes: Nodes) -> None:
             about_x = add_scaled(add(about_x, (diagonal, 0.0, 0.0)), -weight * arm[0], arm)
             about_y = add_scaled(add(about_y, (0.0, diagonal, 0.0)), -weight * arm[1], arm)
             about_z = add_scaled(add(about_z, (0.0, 0.0, diagonal)), -weight * arm[2], arm)
-        minors = cross(about_y, about_z), cross(about_z, about_x), cross(about_x, about_y)
+        minors = cofactor((about_x, about_y, about_z))
         size = 1 / dot(about_x, minors[0])
         inverse = scale(size, minors[0]), scale(size, minors[1]), scale(size, minors[2])
-        turn = _times(inverse, momentum)
+        turn = apply(inverse, momentum)
         for _ in range(_SUPPORT_SWEEPS):  # an impulse against each way in which a node is held
             for support in range(support_starts[body], support_starts[body + 1]):
                 force = row(supports, support)
@@ -125,7 +121,7 @@ def keep_bodies_rigid(joints: Joints, nodes: Nodes) -> None:
                 moment = add(
                     moment, cross(subtract(position(start, moved, supported[support]), centre), force)
                 )
-                turning = _times(inverse, moment)
+                turning = apply(inverse, moment)
                 impulse = -(dot(force, shift) + dot(moment, turn)) / (
                     dot(force, force) / mass + dot(moment, turning)
                 )

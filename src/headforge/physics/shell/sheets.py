@@ -4,34 +4,38 @@ The work is cut into passes over a few blocks. Each pass fits the registers, and
 block's square roots with the next's arithmetic.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from headforge.compiled import inlined, kernel
-from headforge.kernels.blocks import load_vector, store_vector
+from headforge.kernels.blocks import (
+    load_five,
+    load_four,
+    load_three_vectors,
+    load_vector,
+    offsets,
+    store_all,
+    store_vector,
+)
 from headforge.kernels.lanes import WIDTH, Real, align_stack, load, spread, store, total
 from headforge.kernels.records import SECOND, gather, scatter_subtract
 from headforge.kernels.vectors import Vector, add, add_scaled, dot, scale
 from headforge.physics.shell import element
-from headforge.physics.shell.element import Axes, Plane, Shape, Transverse, along, to_local, to_world
+from headforge.physics.shell.element import Plane, Shape, Transverse, along, to_local, to_world
 from headforge.physics.shell.plasticity import (
     LAYER_HEIGHT,
     MIDDLE_WEIGHT,
     OUTER_WEIGHT,
     Moduli,
-    elastic_energy,
     update_stress,
 )
 
 # Where a block's registers start. Each layer holds five stresses and then its yield stress.
-LAYERS, GRIP, THICKNESS, GRIP_RATES, RATE_FACTOR, LEVERS, BLOCK = (
-    WIDTH * at for at in (9, 27, 32, 33, 36, 37, 39)
-)
+LAYERS, GRIP, THICKNESS, GRIP_RATES, RATE_FACTOR, LEVERS, BLOCK = offsets(9, 18, 5, 1, 3, 1, 2)[1:]
 LAYER, VECTOR = 6 * WIDTH, 3 * WIDTH
 # And those of its slot in the scratch, which starts with its axes.
-_SHAPE, _MEMBRANE, _BENDING, _SHIFTS, _TURNS, SLOT = (WIDTH * at for at in (9, 17, 22, 27, 36, 48))
+_SHAPE, _MEMBRANE, _BENDING, _SHIFTS, _TURNS, SLOT = offsets(9, 8, 5, 5, 9, 12)[1:]
 _P, _Q, _DRILL = _TURNS, _TURNS + 4 * WIDTH, _TURNS + 8 * WIDTH
 BATCH = 6
 
@@ -44,40 +48,19 @@ class Sheets(NamedTuple):
 
 
 @inlined
-def _four(array: np.ndarray, at: int) -> tuple[Real, ...]:
-    return (*load_vector(array, at), load(array, at + VECTOR))
-
-
-@inlined
-def _five(array: np.ndarray, at: int) -> tuple[Real, ...]:
-    return (*_four(array, at), load(array, at + 4 * WIDTH))
-
-
-@inlined
-def _vectors(array: np.ndarray, at: int) -> Axes:
-    return load_vector(array, at), load_vector(array, at + VECTOR), load_vector(array, at + 2 * VECTOR)
-
-
-@inlined
 def _shape(scratch: np.ndarray, slot: int) -> Shape:
-    return Shape(*_four(scratch, slot + _SHAPE), *_four(scratch, slot + _SHAPE + 4 * WIDTH))
+    return Shape(*load_four(scratch, slot + _SHAPE), *load_four(scratch, slot + _SHAPE + 4 * WIDTH))
 
 
 @inlined
-def _store_all(array: np.ndarray, at: int, values: tuple[Real, ...]) -> None:
-    for index in range(len(values)):
-        store(array, at + index * WIDTH, values[index])
-
-
-@inlined
-def _moduli(table: np.ndarray, block: int) -> Moduli:
+def moduli_in(table: np.ndarray, block: int) -> Moduli:
     area, shear, young, at_zero = table[block, 0], table[block, 1], table[block, 2], table[block, 3]
     rest = spread(table[block, 4]), spread(table[block, 5])
     return Moduli(spread(area), spread(shear), spread(young), spread(at_zero), *rest)
 
 
 @inlined
-def _modes(steps: np.ndarray, corners: np.ndarray, block: int, offset: int) -> tuple[Vector, ...]:
+def step_modes(steps: np.ndarray, corners: np.ndarray, block: int, offset: int) -> tuple[Vector, ...]:
     at = 4 * WIDTH * block
     first, second = gather(steps, corners, at, offset), gather(steps, corners, at + WIDTH, offset)
     third = gather(steps, corners, at + 2 * WIDTH, offset)
@@ -96,36 +79,36 @@ def _move(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int, shifts: t
 
 @inlined
 def _orient(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
-    axes, shape = element.frame(*_vectors(blocks, at))
-    _store_all(scratch, slot, (*axes[0], *axes[1], *axes[2]))
-    _store_all(scratch, slot + _SHAPE, shape)
+    axes, shape = element.frame(*load_three_vectors(blocks, at))
+    store_all(scratch, slot, (*axes[0], *axes[1], *axes[2]))
+    store_all(scratch, slot + _SHAPE, shape)
 
 
 @inlined
 def _stretch(scratch: np.ndarray, slot: int) -> None:
-    axes, (a, b, h) = _vectors(scratch, slot), _vectors(scratch, slot + _SHIFTS)
+    axes, (a, b, h) = load_three_vectors(scratch, slot), load_three_vectors(scratch, slot + _SHIFTS)
     a, b, h = to_local(axes, a), to_local(axes, b), to_local(axes, h)
     store_vector(scratch, slot + _SHIFTS, (a[2], b[2], h[2]))
     strain, spin = element.membrane_strain(_shape(scratch, slot), a, b, h)
     store(scratch, slot + _DRILL, spin)
-    _store_all(scratch, slot + _MEMBRANE, strain)
+    store_all(scratch, slot + _MEMBRANE, strain)
 
 
 @inlined
 def _tilt(scratch: np.ndarray, slot: int, turns: tuple[Vector, ...]) -> None:
     """A turn about y tilts the director along x, and one about x against y."""
-    _store_all(scratch, slot + _P, along(load_vector(scratch, slot + VECTOR), turns))
-    _store_all(scratch, slot + _Q, along(scale(-1.0, load_vector(scratch, slot)), turns))
+    store_all(scratch, slot + _P, along(load_vector(scratch, slot + VECTOR), turns))
+    store_all(scratch, slot + _Q, along(scale(-1.0, load_vector(scratch, slot)), turns))
     about_normal = dot(load_vector(scratch, slot + 2 * VECTOR), turns[0])
     store(scratch, slot + _DRILL, about_normal - 4 * load(scratch, slot + _DRILL))
 
 
 @inlined
 def _bend(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
-    shape, p, q = _shape(scratch, slot), _four(scratch, slot + _P), _four(scratch, slot + _Q)
-    _store_all(scratch, slot + _BENDING, element.curvature(shape, p, q))
+    shape, p, q = _shape(scratch, slot), load_four(scratch, slot + _P), load_four(scratch, slot + _Q)
+    store_all(scratch, slot + _BENDING, element.curvature(shape, p, q))
     slip = element.slip(shape, load_vector(scratch, slot + _SHIFTS), p, q, load(scratch, slot + _DRILL))
-    grip = Transverse(*_five(blocks, at + GRIP))
+    grip = Transverse(*load_five(blocks, at + GRIP))
     (rate_a, rate_b, rate_drill) = load_vector(blocks, at + GRIP_RATES)
     gripped = (
         grip.along_a + rate_a * slip.along_a,
@@ -134,7 +117,7 @@ def _bend(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
         grip.varying_b + rate_b * (1 / 3) * slip.varying_b,
         grip.drill + rate_drill * slip.drill,
     )
-    _store_all(blocks, at + GRIP, gripped)
+    store_all(blocks, at + GRIP, gripped)
 
 
 @inlined
@@ -162,11 +145,11 @@ def _layer(
     blocks: np.ndarray, at: int, layer: int, moduli: Moduli, strain: Plane, gradient: Real
 ) -> tuple[Plane, Real, Real]:
     start = at + LAYERS + LAYER * layer
-    before, strength = Plane(*_five(blocks, start)), load(blocks, start + 5 * WIDTH)
+    before, strength = Plane(*load_five(blocks, start)), load(blocks, start + 5 * WIDTH)
     stress, strength, work, flow = update_stress(
         moduli, before, strength, load(blocks, at + RATE_FACTOR), strain, gradient
     )
-    _store_all(blocks, start, stress)
+    store_all(blocks, start, stress)
     store(blocks, start + 5 * WIDTH, strength)
     return stress, work, flow
 
@@ -174,10 +157,13 @@ def _layer(
 @inlined
 def _stress(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int, moduli: Moduli) -> Real:
     """Turn the strains in the slot into forces and moments. Returns the plastic work."""
-    membrane, curvature = Plane(*_five(scratch, slot + _MEMBRANE)), Plane(*_five(scratch, slot + _BENDING))
+    membrane, curvature = (
+        Plane(*load_five(scratch, slot + _MEMBRANE)),
+        Plane(*load_five(scratch, slot + _BENDING)),
+    )
     thickness = load(blocks, at + THICKNESS)
     height = LAYER_HEIGHT * thickness
-    a, b, varying_a, varying_b = _four(blocks, at + GRIP)
+    a, b, varying_a, varying_b = load_four(blocks, at + GRIP)
     lever_a, lever_b = load(blocks, at + LEVERS), load(blocks, at + LEVERS + WIDTH)
     gradient = lever_a * (a * a + 3 * varying_a * varying_a) + lever_b * (b * b + 3 * varying_b * varying_b)
     below, work_below, flow_below = _layer(
@@ -192,26 +178,29 @@ def _stress(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int, moduli:
     folded = volume * (flow_below + flow_above) * (1 / 3)
     kept_a = 1 - folded * lever_a * load(blocks, at + GRIP_RATES)
     kept_b = 1 - folded * lever_b * load(blocks, at + GRIP_RATES + WIDTH)
-    _store_all(blocks, at + GRIP, (kept_a * a, kept_b * b, kept_a * varying_a, kept_b * varying_b))
-    _store_all(
+    store_all(blocks, at + GRIP, (kept_a * a, kept_b * b, kept_a * varying_a, kept_b * varying_b))
+    store_all(
         scratch, slot + _MEMBRANE, _as_load(volume, _blend(_blend(above, 1.0, below), middle_share, middle))
     )
-    _store_all(scratch, slot + _BENDING, _as_load(volume * height, _blend(above, -1.0, below)))
+    store_all(scratch, slot + _BENDING, _as_load(volume * height, _blend(above, -1.0, below)))
     return volume * (work_below + work_above + middle_share * work_middle)
 
 
 @inlined
 def _pull(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
-    force, grip = Plane(*_five(scratch, slot + _MEMBRANE)), Transverse(*_five(blocks, at + GRIP))
-    on_modes, axes = element.shift_loads(_shape(scratch, slot), force, grip), _vectors(scratch, slot)
+    force, grip = Plane(*load_five(scratch, slot + _MEMBRANE)), Transverse(*load_five(blocks, at + GRIP))
+    on_modes, axes = (
+        element.shift_loads(_shape(scratch, slot), force, grip),
+        load_three_vectors(scratch, slot),
+    )
     for mode in range(3):
         store_vector(scratch, slot + _SHIFTS + mode * VECTOR, to_world(axes, on_modes[mode]))
 
 
 @inlined
 def _twist(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
-    moment, grip = Plane(*_five(scratch, slot + _BENDING)), Transverse(*_five(blocks, at + GRIP))
-    (p, q), axes = element.tilt_loads(_shape(scratch, slot), moment, grip), _vectors(scratch, slot)
+    moment, grip = Plane(*load_five(scratch, slot + _BENDING)), Transverse(*load_five(blocks, at + GRIP))
+    (p, q), axes = element.tilt_loads(_shape(scratch, slot), moment, grip), load_three_vectors(scratch, slot)
     store_vector(scratch, slot + _TURNS, to_world(axes, (-q[0], p[0], grip.drill)))
     for mode in range(1, 4):
         store_vector(
@@ -221,9 +210,9 @@ def _twist(blocks: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
 
 @inlined
 def _push(forces: np.ndarray, corners: np.ndarray, at: int, scratch: np.ndarray, slot: int) -> None:
-    shifts = element.corner_loads((0.0, 0.0, 0.0), *_vectors(scratch, slot + _SHIFTS))
+    shifts = element.corner_loads((0.0, 0.0, 0.0), *load_three_vectors(scratch, slot + _SHIFTS))
     turns = element.corner_loads(
-        load_vector(scratch, slot + _TURNS), *_vectors(scratch, slot + _TURNS + VECTOR)
+        load_vector(scratch, slot + _TURNS), *load_three_vectors(scratch, slot + _TURNS + VECTOR)
     )
     scatter_subtract(forces, corners, at, shifts[0], turns[0])
     scatter_subtract(forces, corners, at + 2 * WIDTH, shifts[2], turns[2])
@@ -240,17 +229,17 @@ def add_shell_forces(sheets: Sheets, steps: np.ndarray, forces: np.ndarray) -> f
     for first in range(0, len(blocks), BATCH):
         batch, at = range(min(BATCH, len(blocks) - first)), first * BLOCK
         for i in batch:
-            _move(blocks, at + i * BLOCK, scratch, i * SLOT, _modes(steps, corners, first + i, 0))
+            _move(blocks, at + i * BLOCK, scratch, i * SLOT, step_modes(steps, corners, first + i, 0))
         for i in batch:
             _orient(blocks, at + i * BLOCK, scratch, i * SLOT)
         for i in batch:
             _stretch(scratch, i * SLOT)
         for i in batch:
-            _tilt(scratch, i * SLOT, _modes(steps, corners, first + i, SECOND))
+            _tilt(scratch, i * SLOT, step_modes(steps, corners, first + i, SECOND))
         for i in batch:
             _bend(blocks, at + i * BLOCK, scratch, i * SLOT)
         for i in batch:
-            work = work + _stress(blocks, at + i * BLOCK, scratch, i * SLOT, _moduli(moduli, first + i))
+            work = work + _stress(blocks, at + i * BLOCK, scratch, i * SLOT, moduli_in(moduli, first + i))
         for i in batch:
             _pull(blocks, at + i * BLOCK, scratch, i * SLOT)
         for i in batch:
@@ -258,47 +247,3 @@ def add_shell_forces(sheets: Sheets, steps: np.ndarray, forces: np.ndarray) -> f
         for i in batch:
             _push(forces, corners, 4 * WIDTH * (first + i), scratch, i * SLOT)
     return total(work)
-
-
-@kernel
-def stored_energy(sheets: Sheets) -> float:
-    """From the stresses alone, so that the audit does not take the time stepping's word for it."""
-    blocks, energy = sheets.blocks, 0.0
-    for block in range(len(blocks)):
-        at, moduli, density = block * BLOCK, _moduli(sheets.moduli, block), spread(0.0)
-        for layer, weight in enumerate((OUTER_WEIGHT, MIDDLE_WEIGHT, OUTER_WEIGHT)):
-            density = density + weight * elastic_energy(
-                moduli, Plane(*_five(blocks, at + LAYERS + LAYER * layer))
-            )
-        grip = Transverse(*_five(blocks, at + GRIP))
-        (rate_a, rate_b, rate_drill) = load_vector(blocks, at + GRIP_RATES)
-        gripped = (
-            (grip.along_a * grip.along_a + 3 * grip.varying_a * grip.varying_a) / rate_a
-            + (grip.along_b * grip.along_b + 3 * grip.varying_b * grip.varying_b) / rate_b
-            + grip.drill * grip.drill / rate_drill
-        )
-        _, shape = element.frame(*_vectors(blocks, at))
-        energy += total(density * shape.ax * shape.by / 4 * load(blocks, at + THICKNESS) + gripped / 2)
-    return energy
-
-
-@kernel
-def step_strains(sheets: Sheets, steps: np.ndarray) -> np.ndarray:
-    """(block, WIDTH): the equivalent strain of `steps`, as a root mean square through the thickness."""
-    blocks, corners = sheets.blocks, sheets.corners
-    result = np.empty((len(blocks), WIDTH), np.float32)
-    for block in range(len(blocks)):
-        axes, shape = element.frame(*_vectors(blocks, block * BLOCK))
-        (_, a, b, h), turns = _modes(steps, corners, block, 0), _modes(steps, corners, block, SECOND)
-        membrane, _ = element.membrane_strain(shape, to_local(axes, a), to_local(axes, b), to_local(axes, h))
-        curvature = element.curvature(shape, along(axes[1], turns), along(scale(-1.0, axes[0]), turns))
-        thickness = load(blocks, block * BLOCK + THICKNESS)
-        square = _equivalent_square(membrane) + thickness * thickness / 12 * _equivalent_square(curvature)
-        store(result, block * WIDTH, math.sqrt(square))
-    return result
-
-
-@inlined
-def _equivalent_square(strain: Plane) -> Real:
-    """⅔ ε:ε at constant volume."""
-    return strain.swell * strain.swell + (strain.stretch * strain.stretch + strain.shear * strain.shear) / 3

@@ -8,6 +8,7 @@ from headforge.kernels.blocks import zero_blocks
 from headforge.kernels.denormals import flush_denormals, restore_mode
 from headforge.kernels.lanes import WIDTH, load, store
 from headforge.kernels.triangles import PlanIndex, index_triangles
+from headforge.kernels.vectors import put, row
 from headforge.physics.shell.contact import PENALTY, Interface, Pairs, add_contact_forces, find_pairs
 from headforge.physics.shell.headform import (
     IMPULSE,
@@ -15,7 +16,7 @@ from headforge.physics.shell.headform import (
     TURN,
     Head,
     Headform,
-    points_in_reach,
+    is_in_reach,
     press_and_move,
 )
 from headforge.physics.shell.inertia import SAMPLE_MS, find_inertia
@@ -34,7 +35,8 @@ from headforge.physics.shell.layout import (
     lay_out_nodes,
     lay_out_sheets,
 )
-from headforge.physics.shell.sheets import RATE_FACTOR, Sheets, add_shell_forces, step_strains, stored_energy
+from headforge.physics.shell.sheets import RATE_FACTOR, Sheets, add_shell_forces
+from headforge.physics.shell.survey import step_strains, stored_energy
 
 COURANT = 0.92
 STRIDE_SAMPLES = 6  # between two searches for contact; even, as slow shells take two steps at once
@@ -99,7 +101,7 @@ class Simulation:
     def advance(self) -> np.ndarray:
         """Go on for STRIDE_MS. Returns the head's mean acceleration in each sample, in mm/ms²."""
         points = self.nodes.start + self.displacement_mm()
-        near = points_in_reach(self.head, points, self._closing_mm_ms * STRIDE_MS)
+        near = np.flatnonzero(is_in_reach(self.head, points, self._closing_mm_ms * STRIDE_MS))
         steps = round(SAMPLE_MS / self.inertia.step_ms)
         contact = (
             self._interfaces,
@@ -178,7 +180,7 @@ def _advance(
     _, moved, steps, forces, mobility = nodes
     mode, impulses = flush_denormals(), np.zeros((STRIDE_SAMPLES, 3))
     for sample in range(STRIDE_SAMPLES):
-        head.motion[IMPULSE] = 0
+        put(head.motion, IMPULSE, (0.0, 0.0, 0.0))
         for step in range(sample * steps_per_sample, (sample + 1) * steps_per_sample):
             if step % 2 == 0:
                 work[0] += add_shell_forces(sheets[1], last_two, forces)
@@ -198,6 +200,6 @@ def _advance(
             for at in range(0, steps.size, WIDTH):
                 store(moved, at, load(moved, at) + load(steps, at))
                 store(last_two, at, step % 2 * load(last_two, at) + load(steps, at))
-        impulses[sample] = head.motion[IMPULSE]
+        put(impulses, sample, row(head.motion, IMPULSE))
     restore_mode(mode)
     return impulses

@@ -157,9 +157,9 @@ def _advance(
     deforming: bool,
 ) -> tuple[float, float, float]:
     """The largest contact area, the work done on contact, link and tethers, and the fastest wave."""
-    (striker, motion, skin, touches) = contact
-    (tethers, stretches) = support
-    (start_s, last_s, step_s) = times_s
+    striker, motion, skin, touches = contact
+    tethers, stretches = support
+    start_s, last_s, step_s = times_s
     drive, most_area, work, speed2, mode = np.empty(DRIVE, np.float32), 0.0, 0.0, 0.0, flush_denormals()
     for index in range(steps):
         kick_s, back_s = (last_s + step_s) / 2, last_s or step_s

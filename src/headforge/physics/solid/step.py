@@ -12,23 +12,25 @@ from typing import NamedTuple
 import numpy as np
 
 from headforge.compiled import inlined, kernel
-from headforge.kernels.blocks import load_vector, store_vector
-from headforge.kernels.hexahedra import Four, corner_forces, corner_modes, deformation_gradient
-from headforge.kernels.lanes import WIDTH, Real, load, spread, store
+from headforge.kernels.blocks import (
+    load_four,
+    load_three_vectors,
+    load_vector,
+    offsets,
+    store_all,
+    store_vector,
+)
+from headforge.kernels.hexahedra import corner_forces, corner_modes, deformation_gradient
+from headforge.kernels.lanes import WIDTH, Real, largest, load, spread, store, total
 from headforge.kernels.vectors import Vector, add, add_scaled, cross, dot, multiply, scale, subtract
 from headforge.physics.solid.material import Moduli, respond
 
-
-def _offsets(*registers: int) -> list[int]:
-    return (WIDTH * np.cumsum([0, *registers])).tolist()
-
-
 # Where each quantity lies in a block of each array. The last name is the block's size.
-PRESENT, MODULI, LIGHTNESS, TENSION, HOURGLASS, ELEMENT = _offsets(1, 4, 1, 3, 1)
-MASS, MOBILITY, PLACE, FREE, NODE = _offsets(1, 1, 3, 3)
-MEMORY, MEMORY_SHEAR, HISTORY = _offsets(3, 3)
-SPIN_UP, TWICE_SPIN, BY_PLACE, SPEED_UP, KICK_S, DRIFT_S, FORGOTTEN, DRIVE = _offsets(3, 3, 9, 3, 1, 1, 1)
-_LINEAR, _BENDING, _STIFFNESS, _SCRATCH = _offsets(9, 12, 1)
+PRESENT, MODULI, LIGHTNESS, TENSION, HOURGLASS, ELEMENT = offsets(1, 4, 1, 3, 1)
+MASS, MOBILITY, PLACE, FREE, NODE = offsets(1, 1, 3, 3)
+MEMORY, MEMORY_SHEAR, HISTORY = offsets(3, 3)
+SPIN_UP, TWICE_SPIN, BY_PLACE, SPEED_UP, KICK_S, DRIFT_S, FORGOTTEN, DRIVE = offsets(3, 3, 9, 3, 1, 1, 1)
+_LINEAR, _BENDING, _STIFFNESS, _SCRATCH = offsets(9, 12, 1)
 _VECTOR, _FOUR, _TOGETHER = 3 * WIDTH, 4 * WIDTH, 24
 
 
@@ -69,9 +71,7 @@ def step(layout: Layout, state: State, drive: np.ndarray) -> tuple[float, float,
             _resist(state.resistance[axis], starts, layout.strides, scratch, axis, far_faces)
         nodes, velocity = layout.nodes[first:], state.velocity[first:]
         power, energy = _move(nodes, state.displacement, velocity, starts, scratch, drive, power, energy)
-    store_vector(scratch, 0, (power, energy, fastest))
-    totals = scratch[0, :_VECTOR].reshape(3, WIDTH)
-    return totals[0].sum(), totals[1].sum() / 2, totals[2].max()
+    return total(power), total(energy) / 2, largest(fastest)
 
 
 @inlined
@@ -105,7 +105,7 @@ def _deform(field: np.ndarray, starts: np.ndarray, strides: tuple, scratch: np.n
     for block in range(len(starts)):
         linear, hourglass = corner_modes(field, starts[block], strides[0], strides[1])
         store_vector(scratch, block * _SCRATCH + _LINEAR + axis * _VECTOR, linear)
-        _store_four(scratch, block * _SCRATCH + _BENDING + axis * _FOUR, hourglass)
+        store_all(scratch, block * _SCRATCH + _BENDING + axis * _FOUR, hourglass)
 
 
 @inlined
@@ -121,9 +121,9 @@ def _stress(
     for block in range(count):
         own, past, slot = block * ELEMENT, block * HISTORY, block * _SCRATCH + _LINEAR
         response = respond(
-            deformation_gradient(_load_three_vectors(scratch, slot), load(elements, own + PRESENT)),
+            deformation_gradient(load_three_vectors(scratch, slot), load(elements, own + PRESENT)),
             (load_vector(history, past + MEMORY), load_vector(history, past + MEMORY_SHEAR)),
-            Moduli(*_load_four(elements, own + MODULI)),
+            Moduli(*load_four(elements, own + MODULI)),
             load(drive, FORGOTTEN),
             dot(load_vector(drive, SPIN_UP), load_vector(elements, own + TENSION)),
         )
@@ -149,18 +149,18 @@ def _resist(
     far_faces: np.ndarray,
 ) -> None:
     """Leaves one component of the whole force on each block's nodes, and adds to the rows yet to come."""
-    (next_y, next_z, _), far = strides, _load_four(far_faces, axis * _FOUR)
+    (next_y, next_z, _), far = strides, load_four(far_faces, axis * _FOUR)
     for block in range(len(starts)):
         node, slot = starts[block], block * _SCRATCH
         stress = load_vector(scratch, slot + _LINEAR + axis * _VECTOR)
-        hourglass = _load_four(scratch, slot + _BENDING + axis * _FOUR)
+        hourglass = load_four(scratch, slot + _BENDING + axis * _FOUR)
         forces, far = corner_forces(stress, hourglass, load(scratch, slot + _STIFFNESS), far)
         store(scratch, slot + _LINEAR + axis * _VECTOR, forces[0] + load(field, node))
         store(field, node, 0.0)
         store(field, node + next_y, forces[1] + load(field, node + next_y))
         store(field, node + next_z, forces[2] + load(field, node + next_z))
         store(field, node + next_y + next_z, forces[3] + load(field, node + next_y + next_z))
-    _store_four(far_faces, axis * _FOUR, far)
+    store_all(far_faces, axis * _FOUR, far)
 
 
 @inlined
@@ -178,7 +178,7 @@ def _move(
     apart = displacement.shape[1]
     for block in range(len(starts)):
         own, moved = block * NODE, load_vector(displacement, starts[block], apart)
-        place, by_place = add(load_vector(nodes, own + PLACE), moved), _load_three_vectors(drive, BY_PLACE)
+        place, by_place = add(load_vector(nodes, own + PLACE), moved), load_three_vectors(drive, BY_PLACE)
         inertial = dot(by_place[0], place), dot(by_place[1], place), dot(by_place[2], place)
         inertial = subtract(inertial, load_vector(drive, SPEED_UP))
         velocity = load_vector(velocities, block * _VECTOR)
@@ -192,24 +192,3 @@ def _move(
         mass = load(nodes, own + MASS)
         power, energy = power + mass * dot(inertial, velocity), energy + mass * dot(velocity, velocity)
     return power, energy
-
-
-@inlined
-def _load_three_vectors(array: np.ndarray, index: int) -> tuple:
-    return (
-        load_vector(array, index),
-        load_vector(array, index + _VECTOR),
-        load_vector(array, index + 2 * _VECTOR),
-    )
-
-
-@inlined
-def _load_four(array: np.ndarray, index: int) -> Four:
-    first, second, third = load_vector(array, index)
-    return first, second, third, load(array, index + _VECTOR)
-
-
-@inlined
-def _store_four(array: np.ndarray, index: int, values: Four) -> None:
-    store_vector(array, index, values[:3])
-    store(array, index + _VECTOR, values[3])

@@ -5,6 +5,7 @@ from scipy.interpolate import CubicSpline
 
 from headforge.formats.kinematics import Recording
 from headforge.measures.filters import can_filter, cfc_filter
+from headforge.measures.timing import resampled
 from headforge.studies.brain.kinematics import FRAME_S, spin_up
 
 # Strain peaks well after the acceleration that causes it.
@@ -16,8 +17,7 @@ def to_frames(recording: Recording, cfc: float) -> tuple[np.ndarray, list[str]]:
     times_s, spin, done = recording.times_s - recording.times_s[0], recording.spin_rad_s, []
     if cfc and can_filter(cfc, recording.rate_hz):
         even_s = np.linspace(0, times_s[-1], round(times_s[-1] * recording.rate_hz) + 1)
-        even = np.stack([np.interp(even_s, times_s, axis) for axis in spin.T], 1)
-        times_s, spin = even_s, cfc_filter(even, cfc, recording.rate_hz)
+        times_s, spin = even_s, cfc_filter(resampled(even_s, times_s, spin), cfc, recording.rate_hz)
         done.append(f"filtered to CFC {cfc:g}")
     else:
         done.append(f"not filtered: CFC {cfc:g} is beyond its rate" if cfc else "not filtered")

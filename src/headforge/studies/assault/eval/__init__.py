@@ -7,6 +7,7 @@ import numpy as np
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
+from headforge.learning.scores import OWN, Scores, with_baselines
 from headforge.learning.stored import StoredModel
 from headforge.studies.assault.eval.injuries import evaluate_classifier
 from headforge.studies.assault.fields import DEFINED, LOAD_COUNT, ROWS, blow_fields, is_simulated, labelled
@@ -20,7 +21,7 @@ def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Pat
         raise InputError(
             f"{dataset.path} holds cases, which have no tissue loads to score. Give it an injury classifier."
         )
-    samples, models = labelled(dataset, split), {"": model, **model.read_baselines()}
+    samples, models = labelled(dataset, split), with_baselines(model)
     truth = dataset.take("outputs", samples)
     fields = blow_fields(dataset, samples)
     results = {}
@@ -33,12 +34,12 @@ def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Pat
             "interval_coverage": float(np.mean(np.abs(np.log(predictions[name] / truth)) <= np.log(factors))),
             "out_of_range_share": float(first.out_of_range(fields).mean()),
         }
-    scores = {"metrics": results.pop(""), "baselines": results}
+    scores = Scores(dataset, split, models, results)
     if report:
         from headforge.studies.assault.eval.report import write_report  # matplotlib is slow to import
 
-        write_report(report, dataset, samples, models, predictions, scores)
-    return scores
+        write_report(report, scores, truth, predictions[OWN])
+    return scores.as_json()
 
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from headforge.errors import InputError
 from headforge.learning.stored import StoredModel
 from headforge.studies.assault.fields import INJURIES, is_simulated
 from headforge.studies.assault.train.case_features import fingerprints, read_cases
-from headforge.studies.assault.train.classifier import Classifier
 from headforge.studies.assault.train.records import record_of
+from headforge.studies.assault.train.second_layer import Classifier
 
 Records = dict[str, dict[str, dict[str, Any]]]  # by injury, then by variant
 
@@ -19,7 +19,7 @@ Records = dict[str, dict[str, dict[str, Any]]]  # by injury, then by variant
 def evaluate_classifier(model: StoredModel, dataset: Dataset, report: Path | None) -> dict[str, Any]:
     """Every case counts, whatever the split."""
     classifier = Classifier(model)
-    own = model.data["dataset"] == dataset.description.key
+    own = model.was_trained_on(dataset.description)
     records = own_records(model) if own else _outside_records(classifier, dataset)
     about: dict[str, Any] = {
         "simulated": model.fitted["simulated"] or is_simulated(dataset),

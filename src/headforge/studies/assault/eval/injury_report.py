@@ -11,7 +11,7 @@ from headforge.reports.plots import as_png
 from headforge.studies.assault.fields import is_simulated
 from headforge.studies.assault.synth.cohort import PLANTED
 from headforge.studies.assault.train.case_features import FEATURE_NAMES, read_cases
-from headforge.studies.assault.train.classifier import Classifier
+from headforge.studies.assault.train.second_layer import Classifier
 
 _SIMULATED = (
     "SIMULATED: these people and their injuries are made up. The figures show that the code runs, "
@@ -49,8 +49,7 @@ def injury_sections(
     ]
     notes = [
         *[_SIMULATED] * simulated,
-        (_OWN if model.data["dataset"] == dataset.description.key else _OTHER)
-        + " Brackets are 95% intervals.",
+        (_OWN if model.was_trained_on(dataset.description) else _OTHER) + " Brackets are 95% intervals.",
         f"Of {len(features)} distinct cases, "
         f"{np.isnan(features[:, 0]).sum()} are outside the first layer's range "
         "and have no tissue loads. An injury with too few cases on either side is left out.",

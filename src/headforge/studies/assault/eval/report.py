@@ -1,24 +1,28 @@
 """The assault study's HTML report."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
 from headforge.learning import stored
-from headforge.learning.loop import convergence_of
+from headforge.learning.report import (
+    TRUST,
+    learning_sections,
+    results_table,
+)
+from headforge.learning.scores import OWN, Scores
 from headforge.learning.stored import StoredModel
 from headforge.reports.page import Section, Table, write_page
-from headforge.reports.plots import agreement, learning_curves
+from headforge.reports.plots import agreement
 from headforge.studies.assault.eval.injuries import own_records
 from headforge.studies.assault.eval.injury_report import injury_sections
 from headforge.studies.assault.fields import OUTPUT_NAMES, ROWS, by_name
 from headforge.studies.assault.limits import LIMITS, MESH_NOTE, unconverged
-from headforge.studies.assault.predict.pictures import TITLES, loads_table
 from headforge.studies.assault.predict.single import is_past_fracture
+from headforge.studies.assault.predict.tables import TITLES, loads_table
 from headforge.studies.assault.scenes.recipe import Recipe
-from headforge.studies.assault.train.classifier import Classifier
+from headforge.studies.assault.train.second_layer import Classifier
 from headforge.studies.assault.train.trainer import COHORT_FOLDER
 
 _MEANINGS = {
@@ -30,32 +34,12 @@ _MEANINGS = {
     "constant": "the training median",
 }
 _SHOWN = ("skull.von_mises_kpa", "white_matter.von_mises_kpa", "brainstem.pressure_kpa")
+_COLUMNS = {"relative_error": ("error", ".1%"), "r2": ("R²", ".3f"), **TRUST}
 
 
-def write_report(
-    path: Path,
-    dataset: Dataset,
-    samples: np.ndarray,
-    models: dict[str, StoredModel],
-    predictions: dict[str, np.ndarray],
-    scores: dict[str, Any],
-) -> None:
-    """In `models` and `predictions`, the model itself has the empty name."""
-    model, truth, recipe = models[""], dataset.take("outputs", samples), Recipe(**dataset.description.recipe)
-    results = {"": scores["metrics"], **scores["baselines"]}
-    titles = {name: name or f"{model.kind} (this model)" for name in results}
-    rows = [
-        [
-            titles[name],
-            _MEANINGS[models[name].kind],
-            f"{one['relative_error']:.1%}",
-            f"{one['r2']:.3f}",
-            f"{one['interval_coverage']:.0%}",
-            f"{one['out_of_range_share']:.0%}",
-            convergence_of(models[name].history),
-        ]
-        for name, one in results.items()
-    ]
+def write_report(path: Path, scores: Scores, truth: np.ndarray, predicted: np.ndarray) -> None:
+    model, dataset, results = scores.models[OWN], scores.dataset, scores.results
+    recipe = Recipe(**dataset.description.recipe)
     by_quantity = [
         [
             TITLES.get(row, row),
@@ -68,46 +52,39 @@ def write_report(
         for kind in recipe.sampling.impactors
         for name in unconverged(recipe.impactors[kind], recipe.head.voxel_mm)
     }
-    by_region = loads_table(by_name(np.abs(predictions[""] / truth - 1).mean(0)), marked, "{:.1%}".format)
+    by_region = loads_table(by_name(np.abs(predicted / truth - 1).mean(0)), marked, "{:.1%}".format)
     pairs = {
-        name: np.c_[truth[:, index], predictions[""][:, index]]
+        name: np.c_[truth[:, index], predicted[:, index]]
         for name in _SHOWN
         for index in [OUTPUT_NAMES.index(name)]
     }
-    histories = {titles[name]: one.history for name, one in models.items() if one.history}
     summary = (
-        f"On {len(samples)} impacts, against our own solver. "
+        f"On {len(truth)} impacts, against our own solver. "
         "The paper reports about 10% on its own simulations, which these figures do not compare with."
     )
     sections = [
         Section(
             "Tissue loads",
-            [summary],
+            [summary, *scores.leaks("impacts")],
             [agreement(pairs, "load", log=True)],
             [
-                Table(
-                    ["model", "what it is", "error", "R²", "in its interval", "out of range", "training"],
-                    rows,
-                ),
-                Table(["error", *titles.values()], by_quantity),
+                results_table(scores, _MEANINGS, _COLUMNS),
+                Table(["error", *scores.titles.values()], by_quantity),
             ],
         ),
         Section("Error by region", [MESH_NOTE], tables=[by_region]),
-        *(
-            [Section("The grid search", pngs=[learning_curves(histories)], tables=_chosen(model))]
-            if histories
-            else []
-        ),
+        *learning_sections(scores, "Of the best point of the grid."),
+        *_grid_sections(model),
         Section("The simulations", [_audits(dataset), LIMITS]),
     ]
     if (model.folder / COHORT_FOLDER / stored.FILE_NAME).exists():
         cohort = stored.read_model(model.folder / COHORT_FOLDER)
-        if cohort.data["dataset"] == dataset.description.key:
+        if cohort.was_trained_on(dataset.description):
             sections += injury_sections(Classifier(cohort), dataset, own_records(cohort))
     write_page(path, "Blows to the head", sections)
 
 
-def _chosen(model: StoredModel) -> list[Table]:
+def _grid_sections(model: StoredModel) -> list[Section]:
     if not model.history:
         return []
     search, keys = model.fitted["search"], ("learning_rate", "layers", "neurons")
@@ -116,7 +93,8 @@ def _chosen(model: StoredModel) -> list[Table]:
         [TITLES.get(name, name), *(search[index][key] for key in keys)]
         for name, index in zip(ROWS, best, strict=True)
     ]
-    return [Table([f"best of {len(search)} points", "learning rate", "layers", "neurons"], rows)]
+    headings = [f"best of {len(search)} points", "learning rate", "layers", "neurons"]
+    return [Section("The grid search", tables=[Table(headings, rows)])]
 
 
 def _audits(dataset: Dataset) -> str:

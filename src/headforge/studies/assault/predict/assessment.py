@@ -11,6 +11,7 @@ from headforge import __version__
 from headforge.errors import InputError
 from headforge.files import PathLike, claim_export, content_key, write_json
 from headforge.jobs.recipes import Overrides, study_layers
+from headforge.jobs.runner import Fields
 from headforge.jobs.threads import map_threads
 from headforge.learning.stored import read_model
 from headforge.measures.risk import RISK_CURVES, RiskCurve
@@ -18,14 +19,14 @@ from headforge.progress import log, progress
 from headforge.studies.assault.fields import by_name
 from headforge.studies.assault.limits import LIMITS, is_narrow, unconverged
 from headforge.studies.assault.predict.single import is_past_fracture, solve
-from headforge.studies.assault.scenes.blows import beyond_sampling, site_deg
-from headforge.studies.assault.scenes.case import Case, Scenario, read_case
+from headforge.studies.assault.scenes.blows import Blow, beyond_sampling, site_deg
+from headforge.studies.assault.scenes.case import Scenario, read_case
 from headforge.studies.assault.scenes.recipe import Recipe, resolve_recipe
 from headforge.studies.assault.synth.features import describe
 
 if TYPE_CHECKING:  # torch is slow to import
-    from headforge.studies.assault.train.classifier import Classifier
     from headforge.studies.assault.train.first_layer import FirstLayer
+    from headforge.studies.assault.train.second_layer import Classifier
 
 MODEL_DRAWS, SOLVER_DRAWS, MAX_DRAWS = 128, 40, 4096
 _TAIL_SHARE = 0.025
@@ -34,6 +35,18 @@ READING = (
     "None is the probability that a scenario "
     "happened, and the scenario with the higher risk is not thereby the likelier cause of an injury."
 )
+
+
+class _Draws:
+    """One scenario's. A model and a classifier that were made alike share their drafts."""
+
+    def __init__(self, blows: list[Blow], people: np.ndarray) -> None:
+        self.blows, self.people, self._described = blows, people, dict[tuple[str, bool], Fields]()
+
+    def described(self, recipe: Recipe, drafts: bool) -> Fields:
+        if (key := (recipe.model_dump_json(), drafts)) not in self._described:
+            self._described[key] = describe(recipe, self.blows, drafts=drafts)
+        return self._described[key]
 
 
 def assess(
@@ -70,9 +83,10 @@ def assess(
     scenarios = {}
     for number, (name, (own_recipe, scenario)) in enumerate(settings.items(), 1):
         log.info("Scenario %d of %d", number, len(settings))  # its name may be a person's
-        scenarios[name] = _assess_one(parsed, scenario, own_recipe, first, draws)
+        drawn = _Draws(*parsed.draw(scenario, draws or MODEL_DRAWS))
+        scenarios[name] = _assess_one(drawn, scenario, own_recipe, first, draws or SOLVER_DRAWS, parsed.seed)
         if second:
-            scenarios[name]["classifier"] = _classify(parsed, scenario, second, draws or MODEL_DRAWS)
+            scenarios[name]["classifier"] = _classify(drawn, second)
     curves = {
         name: {key: getattr(curve, key) for key in ("injury", "formula", "source", "validity", "limits")}
         for name, curve in RISK_CURVES.items()
@@ -87,19 +101,19 @@ def assess(
 
 
 def _assess_one(
-    case: Case, scenario: Scenario, recipe: Recipe, first: "FirstLayer | None", draws: int | None
+    drawn: _Draws, scenario: Scenario, recipe: Recipe, first: "FirstLayer | None", most_solved: int, seed: int
 ) -> dict[str, Any]:
-    blows, _ = case.draw(scenario, draws or MODEL_DRAWS)
+    blows = drawn.blows
     beyond = next(filter(None, (beyond_sampling(recipe, blow) for blow in blows)), None) if first else None
     if first and not beyond:
-        fields = describe(recipe, blows, drafts=first.takes_draft)
+        fields = drawn.described(recipe, first.takes_draft)
         beyond = "severity" if first.out_of_range(fields).any() else None
     if first and not beyond:
         outputs, factors = first.predict(fields)
-        misses = np.random.default_rng(case.seed).normal(size=(len(blows), 1)) / ndtri(0.975)
+        misses = np.random.default_rng(seed).normal(size=(len(blows), 1)) / ndtri(0.975)
         outputs = outputs * factors**misses
     else:
-        blows = blows[: draws or SOLVER_DRAWS]
+        blows = blows[:most_solved]
         impacts = map_threads(lambda blow: solve(recipe, blow).outputs, blows)
         outputs = np.array(list(progress(impacts, "Simulating", len(blows))))
     head, loads = by_name(outputs.T)["head"], by_name(map(_spread, outputs.T))
@@ -135,13 +149,13 @@ def _risk(curve: RiskCurve, head: dict[str, np.ndarray], broken: float, narrow: 
     }
 
 
-def _classify(case: Case, scenario: Scenario, second: "Classifier", draws: int) -> dict[str, Any]:
+def _classify(drawn: _Draws, second: "Classifier") -> dict[str, Any]:
     from headforge.studies.assault.train.case_features import case_features, is_covered
 
-    recipe, (blows, people), records = second.first.recipe, case.draw(scenario, draws), second.record()
-    if any(beyond_sampling(recipe, blow) for blow in blows):
+    recipe, records = second.first.recipe, second.record()
+    if any(beyond_sampling(recipe, blow) for blow in drawn.blows):
         return {injury: {"withheld": "outside its first layer"} for injury in records}
-    features = case_features(second.first, describe(recipe, blows, drafts=second.first.takes_draft), people)
+    features = case_features(second.first, drawn.described(recipe, second.first.takes_draft), drawn.people)
     results: dict[str, Any] = {}
     for injury, own in second.probabilities(features).items():
         if records[injury]["auc"][1] <= 0.5:
@@ -166,7 +180,7 @@ def _first_layer(model: PathLike) -> "FirstLayer":
 
 
 def _classifier(folder: PathLike) -> "Classifier":
-    from headforge.studies.assault.train.classifier import Classifier
+    from headforge.studies.assault.train.second_layer import Classifier
 
     second = Classifier(read_model(Path(folder), "assault"))
     if second.model.fitted["simulated"]:

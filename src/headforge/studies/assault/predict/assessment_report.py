@@ -6,7 +6,7 @@ from typing import Any
 from headforge.reports.page import Section, Table, write_page
 from headforge.studies.assault.fields import KINEMATICS
 from headforge.studies.assault.limits import LIMITS, MESH_NOTE, PAST_FRACTURE
-from headforge.studies.assault.predict.pictures import LOADS_NOTE, TITLES, loads_table, rough
+from headforge.studies.assault.predict.tables import LOADS_NOTE, TITLES, loads_table, rough
 from headforge.studies.assault.scenes.speeds import SEVERITY_SPREAD, SPEED_RULE
 
 _INTERVALS = (

@@ -1,6 +1,5 @@
 """The report of one blow."""
 
-from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ from headforge.measures.criteria import GRAVITY_M_S2
 from headforge.physics.solid.survey import VON_MISES
 from headforge.reports.page import Section, Table, write_page
 from headforge.reports.plots import as_png
-from headforge.studies.assault.fields import KINEMATICS, QUANTITIES, REGIONS
+from headforge.studies.assault.fields import KINEMATICS
 from headforge.studies.assault.limits import LIMITS, MESH_NOTE, PAST_FRACTURE
+from headforge.studies.assault.predict.tables import LOADS_NOTE, TITLES, loads_table, rough
 from headforge.studies.assault.scenes.blows import Blow
 from headforge.studies.assault.scenes.recipe import Recipe
 from headforge.studies.assault.synth.head import WholeHead, build_head
@@ -21,38 +21,7 @@ from headforge.studies.assault.synth.impact import Impact
 from headforge.studies.assault.synth.kinematics import FRAME_S
 from headforge.studies.assault.synth.launch import launch
 
-_TITLES = (
-    "von Mises stress, kPa", "strain rate, 1/s", "pressure, kPa", "shear energy rate, kW/m³",
-    "axonal shear energy rate, kW/m³", "force, N", "contact area, mm²", "contact, ms",
-    "linear acceleration, g", "rotational acceleration, rad/s²", "rotational velocity, rad/s", "HIC15",
-    "BrIC",
-)  # fmt: skip
-TITLES = dict(zip((*QUANTITIES, *KINEMATICS), _TITLES, strict=True))
-LOADS_NOTE = (
-    "A load is the peak over time, as a mean over the region's most loaded millilitre. "
-    "Pressure is of either sign."
-)
 _CUTS = ((1, "sagittal; forward is right"), (0, "coronal; left is right"), (2, "axial; forward is right"))
-
-
-def rough(value: float, digits: int = 3) -> str:
-    return f"{float(f'{value:.{digits}g}'):,.10g}"
-
-
-def loads_table(
-    loads: Mapping[str, Mapping[str, Any]], marked: Collection[str], spell: Callable[[Any], str]
-) -> Table:
-    def cell(region: str, quantity: str) -> str:
-        return (
-            spell(loads[region][quantity]) + "†" * (f"{region}.{quantity}" in marked)
-            if quantity in loads[region]
-            else ""
-        )
-
-    rows = [
-        [region.replace("_", " "), *(cell(region, quantity) for quantity in QUANTITIES)] for region in REGIONS
-    ]
-    return Table(["region", *map(TITLES.__getitem__, QUANTITIES)], rows)
 
 
 def write_impact(folder: Path, recipe: Recipe, blow: Blow, impact: Impact, result: dict[str, Any]) -> None:

@@ -5,7 +5,6 @@ from dataclasses import astuple, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import qmc
 
 from headforge.errors import InputError, nearest
 from headforge.studies.assault.scenes.recipe import Recipe
@@ -92,6 +91,8 @@ def lowest_site_deg(azimuth_deg: float) -> float:
 
 def sobol(count: int, dimensions: int, seed: list[int]) -> np.ndarray:
     """(count, dimensions) in the unit cube. A longer run begins with a shorter one."""
+    from scipy.stats import qmc  # slow to import
+
     with warnings.catch_warnings(action="ignore"):  # that only a power of two is perfectly even
         return qmc.Sobol(dimensions, seed=np.random.default_rng(seed)).random(count)
 

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from headforge.errors import InputError, nearest
-from headforge.jobs.recipes import Settings, find_file, read_yaml, validate
+from headforge.jobs.recipes import Number, Range, Settings, find_file, read_yaml, validate
 from headforge.studies.assault.scenes.blows import (
     Blow,
     between,
@@ -20,17 +20,7 @@ from headforge.studies.assault.scenes.blows import (
     site_deg,
     sobol,
 )
-from headforge.studies.assault.scenes.recipe import (
-    Elevation,
-    Mass,
-    Number,
-    Pad,
-    Range,
-    Recipe,
-    Speed,
-    Tilt,
-    bounded,
-)
+from headforge.studies.assault.scenes.recipe import Elevation, Mass, Pad, Recipe, Speed, Tilt, bounded
 from headforge.studies.assault.scenes.speeds import (
     FLOOR_KG,
     SEVERITY_SPREAD,

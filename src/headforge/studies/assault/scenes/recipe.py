@@ -1,11 +1,11 @@
 """The keys of an assault recipe. `synth/assault.yaml` and `scenes/impactors.yaml` hold their meanings."""
 
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from headforge.errors import nearest
-from headforge.jobs.recipes import Settings, SplitShares, recipe_resolver
+from headforge.jobs.recipes import Range, Settings, SplitShares, recipe_resolver
 from headforge.studies.assault.scenes.speeds import FLOOR_KG
 
 MAX_IMPACTS = 1_000_000
@@ -32,16 +32,6 @@ Mass = Annotated[float, bounded("mass_kg")]
 Elevation = Annotated[float, bounded("elevation_deg")]
 Tilt = Annotated[float, bounded("tilt_deg")]
 Voxel = Annotated[float, Field(ge=1.5, le=16)]
-Number = TypeVar("Number")
-
-
-def _rises(ends: tuple[float, float]) -> tuple[float, float]:
-    if ends[0] > ends[1]:
-        raise ValueError("write the lower end first")
-    return ends
-
-
-Range = Annotated[tuple[Number, Number], AfterValidator(_rises)]
 
 
 class Pad(Settings):

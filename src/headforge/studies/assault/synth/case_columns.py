@@ -10,7 +10,8 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import SHIPPED
-from headforge.formats.tables import as_number, is_missing, read_sheets
+from headforge.formats.cells import as_number, is_missing
+from headforge.formats.tables import find_headers
 from headforge.studies.assault.fields import INJURIES
 from headforge.studies.assault.scenes.recipe import BOUNDS
 
@@ -38,17 +39,12 @@ _SYNONYMS = {
 }
 _IDENTIFIER = re.compile(r"(case)?(id|no|nr|number|ref|reference)?")
 _VAGUE_WORDS = {"m", "s", "kg", "cm", "deg", "of", "victim", "offender", "skull", "loss", "case"}
-_HEADING_ROWS, _ALIKE = 50, 0.85
+_ALIKE = 0.85
 
 
 class CaseColumns:
     def __init__(self, path: Path) -> None:
-        found = [
-            (sheet, index)
-            for sheet in read_sheets(path)
-            for index, (_, row) in enumerate(sheet.rows[:_HEADING_ROWS])
-            if ["impactor"] in map(_words, row) and len(row) > 2
-        ]
+        found = find_headers(path, lambda row: ["impactor"] in map(_words, row) and len(row) > 2)
         if len(found) != 1:
             raise InputError(
                 f"{path} needs one row of headings with `impactor` among them, and has {len(found)}. "
@@ -58,13 +54,7 @@ class CaseColumns:
         headings, self._rows = sheet.rows[index][1], sheet.rows[index + 1 :]
         if not 0 < len(self._rows) <= MAX_CASES:
             raise InputError(f"{path} has {len(self._rows):,} cases. It may have 1 to {MAX_CASES:,}.")
-        too_wide = [
-            not sheet.name and len(row) > len(headings) and any(row[len(headings) :]) for _, row in self._rows
-        ]
-        self.refuse(
-            np.array(too_wide),
-            "it has more cells than there are headings. Put quotes around a cell that holds the separator",
-        )
+        sheet.require_aligned(index, self._rows, may_stray=lambda cell: not cell)
         self.places = self._match(headings)
         self.ignored = [
             column + 1

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from threading import Lock
 
 import numpy as np
 from scipy import sparse
@@ -27,6 +28,7 @@ _CONDYLES_MM, _BASE_BELOW_MM, _RING_MM, _PATCH_MM = np.array([0.0, 0, -80]), -25
 PEAK_ML = 1.0  # a region's peak is the mean over its most loaded millilitre: one voxel's follows the mesh
 _LATE_BULK_PA = 1.5e6
 _FIBRE_HUB_MM = np.array([5.0, 0, -15])  # between the thalami
+_building = Lock()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,8 +87,13 @@ class WholeHead:
         )
 
 
-@lru_cache(maxsize=4)
 def build_head(head: Head, neck: Neck) -> WholeHead:
+    with _building:  # threads that want the same head wait for one
+        return _build_head(head, neck)
+
+
+@lru_cache(maxsize=4)
+def _build_head(head: Head, neck: Neck) -> WholeHead:
     """A voxel's tissues act side by side, which keeps the skull closed and its stiffness in its plane."""
     anatomy, (skin_mm, areas_mm2) = embedded_anatomy(), head_shape().skin()
     samples = VoxelSamples(anatomy, head.voxel_mm, skin_mm, 4)

@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 
+from headforge.measures.timing import resampled
 from headforge.physics.solid.collision import Collision, Launch
 from headforge.physics.solid.frame import SPIN
 from headforge.physics.solid.nodes import Nodes
@@ -137,4 +138,4 @@ def _settle(head: WholeHead, recorder: Recorder, peaks: np.ndarray, courant: flo
             if (quiet and not recorder.in_contact) or step * step_s >= _LATEST_S:
                 break
     frames = (np.arange(len(recorder.forces_n)) + 0.5) / _LATE_FRAMES + 1
-    return np.transpose([np.interp(frames, range(len(spins)), about) for about in np.transpose(spins)])
+    return resampled(frames, np.arange(len(spins)), np.array(spins))

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Description, Stage, software_versions
-from headforge.datasets.splits import split_subjects
+from headforge.datasets.description import Stage
 from headforge.errors import InputError
 from headforge.files import PathLike, content_key
 from headforge.jobs.recipes import Overrides, study_layers
-from headforge.jobs.runner import Fields, Maker, Plan, generate
+from headforge.jobs.runner import Fields, Maker, Plan, describe_dataset, generate
 from headforge.jobs.workers import Workers
 from headforge.studies.assault.fields import CASE_FIELDS, INJURIES
 from headforge.studies.assault.scenes.recipe import resolve_recipe
 from headforge.studies.assault.synth.case_table import read_case_table
-from headforge.studies.assault.synth.plan import Task, blows_stage, make_blows, tasks_of
+from headforge.studies.assault.synth.plan import blows_stage
+from headforge.studies.assault.synth.stages import Task, make_blows, tasks_of
 
 
 def import_cases(table: PathLike, output: PathLike, *, overrides: Overrides = ()) -> dict[str, Any]:
@@ -29,15 +29,12 @@ def import_cases(table: PathLike, output: PathLike, *, overrides: Overrides = ()
     key = content_key([[blow.impactor, *blow.numbers()] for blow in blows])
     cases = Stage(name="cases", key=content_key([people.tolist(), injuries.tolist()]), fields=CASE_FIELDS)
     names, tasks = [f"case-{index + 1:06d}" for index in range(len(blows))], tasks_of(recipe, blows)
-    groups, splits = split_subjects(names, [1] * len(names), seed=recipe.seed, **recipe.split.model_dump())
-    description = Description(
-        study="assault",
-        recipe=recipe.model_dump(mode="json"),
-        provenance=software_versions() | {"cohort": "imported"},
-        stages=[blows_stage(recipe, key), cases],
-        shard_sizes=[len(task.blows) for task in tasks],
-        groups=groups,
-        splits=splits,
+    description = describe_dataset(
+        recipe,
+        dict.fromkeys(names, 1),
+        [blows_stage(recipe, key), cases],
+        [len(task.blows) for task in tasks],
+        cohort="imported",
     )
     makers: list[Maker] = [make_blows, partial(_make_cases, people, injuries)]
     generate(Plan(description=description, makers=makers, tasks=tasks), Path(output), Workers())

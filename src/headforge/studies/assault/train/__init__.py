@@ -1,7 +1,5 @@
 """The first layer, from a blow to tissue loads, and the second, from cases to injuries."""
 
-from headforge.learning.loop import choose_device
-from headforge.studies.assault.train.recipe import resolve_training
-from headforge.studies.assault.train.trainer import train_model
+from headforge.lazy import lazy_exports
 
-__all__ = ["choose_device", "resolve_training", "train_model"]
+__getattr__ = lazy_exports(__name__, {"resolve_training": "recipe", "train_model": "trainer"})

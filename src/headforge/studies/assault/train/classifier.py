@@ -1,17 +1,13 @@
 """The second layer: from a blow, its tissue loads and the people in a case, to injuries."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
 from headforge.jobs.threads import map_threads
-from headforge.learning import ranks, stored
-from headforge.learning.stored import StoredModel
-from headforge.learning.trainer import Outcome, train_one
+from headforge.learning.trainer import Job, Outcome, claim_job, keep_copy, train_one
 from headforge.progress import log, progress
 from headforge.studies.assault.fields import INJURIES, is_simulated
 from headforge.studies.assault.scenes.recipe import Recipe
@@ -27,6 +23,7 @@ from headforge.studies.assault.train.case_features import (
 from headforge.studies.assault.train.first_layer import CLASSIFIER_KIND, FirstLayer
 from headforge.studies.assault.train.recipe import Training
 from headforge.studies.assault.train.records import record_of
+from headforge.studies.assault.train.second_layer import FIRST_LAYER_FOLDER
 
 VARIANTS = {
     "full": np.ones(len(FEATURE_NAMES), bool),
@@ -47,10 +44,12 @@ _GROUPS = _PAPERS_GROUPS | {
     "the people": METADATA,
 }
 _FEWEST_OF_A_CLASS = 8
-_FIRST_LAYER_FOLDER = "first_layer"
 
 
-def train_classifier(dataset: Dataset, folder: Path, recipe: Training, parent: StoredModel) -> None:
+def train_classifier(job: Job[Training]) -> None:
+    """Its parent is the first layer."""
+    dataset, recipe, parent = job.dataset, job.recipe, job.parent
+    assert parent
     first, simulated = FirstLayer(parent), is_simulated(dataset)
     if not simulated and first.recipe.physics() != Recipe(**dataset.description.recipe).physics():
         raise InputError(
@@ -65,25 +64,17 @@ def train_classifier(dataset: Dataset, folder: Path, recipe: Training, parent: S
         if simulated:
             return log.info("%s: there is no second layer.", shortage)
         raise InputError(f"{shortage}. Add cases.")
-    recipe = recipe.model_copy(update={"model": CLASSIFIER_KIND, "baselines": {}})
-    job = {"dataset": dataset.description.key, "starting model": parent.weights_sha256}
-    ranks.once(
-        stored.claim_folder,
-        folder,
-        job | {"recipe": recipe.model_dump(mode="json", include={"injury", "seed"})},
-    )
-    ranks.once(
-        stored.write_model,
-        folder / _FIRST_LAYER_FOLDER,
-        parent.model_copy(update={"baselines": []}),
-        parent.arrays(),
-    )
-    train_one(dataset, folder, recipe, parent, partial(_fit, features, usable, simulated), [])
+    job = job.changed(model=CLASSIFIER_KIND, baselines={})
+    claim_job(job, {"injury", "seed"})
+    keep_copy(parent, job.folder / FIRST_LAYER_FOLDER)
+    train_one(job, partial(_fit, features, usable, simulated))
 
 
 def _fit(
-    features: np.ndarray, injuries: dict[str, np.ndarray], simulated: bool, recipe: Training, *_: object
+    features: np.ndarray, injuries: dict[str, np.ndarray], simulated: bool, job: Job[Training]
 ) -> Outcome:
+    recipe = job.recipe
+
     def fit_injury(labels: np.ndarray) -> tuple[list[Trees], dict[str, Any]]:
         known, seed = ~np.isnan(labels), recipe.seed
         own, labels = features[known], labels[known]
@@ -132,36 +123,3 @@ def _fit(
             "fingerprints": sorted(fingerprints(features)),
         },
     )
-
-
-class Classifier:
-    def __init__(self, model: StoredModel) -> None:
-        if model.kind != CLASSIFIER_KIND:
-            raise InputError(
-                f"{model.folder} is no injury classifier. `headforge train CASES --from MODEL` makes one."
-            )
-        self.model, self.first = model, FirstLayer(stored.read_model(model.folder / _FIRST_LAYER_FOLDER))
-        arrays = model.arrays()
-        self._forests = {
-            name: [
-                Trees.from_bytes(arrays[f"{name}.{index}"], platt)
-                for index, platt in enumerate(about["platt"])
-            ]
-            for name, about in model.fitted["injuries"].items()
-        }
-
-    def record(self) -> dict[str, dict[str, Any]]:
-        """The gist of its nested cross-validation."""
-        return {
-            injury: {key: about[key] for key in ("cases", "injured")}
-            | {key: value for key, value in about["records"]["full"].items() if key != "roc"}
-            | {"majority_accuracy": about["records"]["majority"]["accuracy"][0]}
-            for injury, about in self.model.fitted["injuries"].items()
-        }
-
-    def probabilities(self, features: np.ndarray) -> dict[str, np.ndarray]:
-        """For each injury, (1 + resample, case): from all the cases, and then from each resample of them."""
-        return {
-            name: np.array([trees.probabilities(features) for trees in forest])
-            for name, forest in self._forests.items()
-        }

@@ -8,7 +8,7 @@ import torch
 from headforge.errors import InputError
 from headforge.jobs.recipes import validate
 from headforge.learning.intervals import half_widths
-from headforge.learning.loop import load_weights
+from headforge.learning.networks import load_weights
 from headforge.learning.stored import StoredModel
 from headforge.studies.assault.fields import OUTPUT_NAMES
 from headforge.studies.assault.scenes.blows import Blow, beyond_sampling

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ import torch
 from sklearn.linear_model import RidgeCV
 
 from headforge.errors import InputError
-from headforge.learning.loop import CHECKPOINT_FILE, History, TrainingDivergedError, fit
+from headforge.learning.history import History
+from headforge.learning.loop import TrainingDivergedError
+from headforge.learning.trainer import Job
 from headforge.progress import progress, quiet
 from headforge.studies.assault.fields import DEFINED, ROWS
 from headforge.studies.assault.scenes.blows import sobol
@@ -44,10 +45,9 @@ def grid_points(grid: Grid, seed: int) -> list[tuple[float, int, int]]:
     return list(dict.fromkeys((axes[0][i], axes[1][j], axes[2][k]) for i, j, k in places))[: grid.sample]
 
 
-def search_grid(
-    training: Samples, validation: Samples, recipe: Training, folder: Path, device: torch.device
-) -> Fit:
+def search_grid(training: Samples, validation: Samples, job: Job[Training]) -> Fit:
     """Every row's and fold's network at one point of the grid trains at once."""
+    recipe = job.recipe
     folds = _folds(len(training.inputs), recipe)
     linear = _linear_maps(training, folds, recipe.model)
     arrays = [training.inputs, training.logs, folds[:, None] != np.arange(recipe.folds)]
@@ -59,12 +59,10 @@ def search_grid(
         networks, history = Mlps(len(linear), training.inputs.shape[1], layers, neurons), []
         networks.linear = linear
         if layers:
-            settings = recipe.model_copy(update={"learning_rate": rate})
-            checkpoint = folder / f"{index}{CHECKPOINT_FILE}"
             try:
                 with quiet():
-                    history = fit(
-                        networks, _loss, arrays, checks, settings, checkpoint=checkpoint, device=device
+                    history = job.changed(learning_rate=rate).fit(
+                        networks, _loss, arrays, checks, str(index), each_epoch=False
                     )
             except TrainingDivergedError:
                 continue

@@ -1,8 +1,6 @@
 """Which layer a dataset trains, and what is stored of the first."""
 
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,9 +9,8 @@ from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
 from headforge.learning import stored
 from headforge.learning.intervals import fit_intervals
-from headforge.learning.loop import choose_device, weights_of
-from headforge.learning.stored import StoredModel
-from headforge.learning.trainer import Outcome, train_with_baselines
+from headforge.learning.networks import weights_of
+from headforge.learning.trainer import Job, Outcome, train_with_baselines
 from headforge.studies.assault.fields import DEFINED, blow_fields, is_simulated, labelled
 from headforge.studies.assault.scenes.recipe import Recipe
 from headforge.studies.assault.train.classifier import train_classifier
@@ -26,26 +23,24 @@ from headforge.studies.assault.train.recipe import Training
 COHORT_FOLDER = "simulated_cohort"
 
 
-def train_model(
-    dataset: Dataset, folder: Path, recipe: Training, *, parent: StoredModel | None, device: str
-) -> None:
-    """Impacts train a first layer, and their simulated cohort a second. Cases train a second on `parent`."""
+def train_model(job: Job[Training]) -> None:
+    """Impacts train a first layer, and their simulated cohort a second. Cases train only a second."""
+    dataset, parent = job.dataset, job.parent
     if not is_simulated(dataset):
         if not parent:
             raise InputError(
                 f"{dataset.path} holds cases: name their first layer with --from. "
                 f"{stored.how_to_build('assault')}"
             )
-        return train_classifier(dataset, folder, recipe, parent)
+        return train_classifier(job)
     if parent:
         raise InputError("--from is for a dataset of cases. A first layer trains from the start in minutes.")
-    train_with_baselines(dataset, folder, recipe, None, partial(_fit_one, dataset, choose_device(device)))
-    train_classifier(dataset, folder / COHORT_FOLDER, recipe, stored.read_model(folder))
+    train_with_baselines(job, _fit_one)
+    train_classifier(replace(job, folder=job.folder / COHORT_FOLDER, parent=stored.read_model(job.folder)))
 
 
-def _fit_one(
-    dataset: Dataset, device: torch.device, recipe: Training, _parent: StoredModel | None, folder: Path
-) -> Outcome:
+def _fit_one(job: Job[Training]) -> Outcome:
+    dataset, recipe = job.dataset, job.recipe
     made_by, chosen = Recipe(**dataset.description.recipe), labelled(dataset, "train")
     training, validation = (
         _read(dataset, made_by, recipe.model, one) for one in (chosen, labelled(dataset, "validation"))
@@ -55,11 +50,7 @@ def _fit_one(
     training, validation = (
         replace(one, inputs=(one.inputs - centre) / spread) for one in (training, validation)
     )
-    fit = (
-        fit_processes(training, recipe)
-        if recipe.model == "gp"
-        else search_grid(training, validation, recipe, folder, device)
-    )
+    fit = fit_processes(training, recipe) if recipe.model == "gp" else search_grid(training, validation, job)
     network = Rows(fit.rows)
     network.centre, network.spread = torch.tensor(centre).float(), torch.tensor(spread).float()
     errors = (fit.held_out - training.logs)[:, DEFINED]
@@ -70,7 +61,6 @@ def _fit_one(
             "interval_factors": fit_intervals(
                 errors, error_cues(made_by, blow_fields(dataset, chosen))
             ).tolist(),
-            "cross_validated_error": np.abs(np.expm1(errors.clip(max=20))).mean(0).tolist(),
             "search": fit.search,
             "impacts": len(chosen),
         },

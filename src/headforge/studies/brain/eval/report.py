@@ -1,17 +1,21 @@
 """The brain study's HTML report."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 
 from headforge.datasets.dataset import Dataset
-from headforge.learning.loop import History, has_converged
-from headforge.learning.stored import StoredModel
+from headforge.learning.report import (
+    TRUST,
+    cross_validation_sections,
+    learning_sections,
+    results_table,
+)
+from headforge.learning.scores import OWN, Scores
 from headforge.measures.strain import STRAIN_MEASURE, principal_strain
-from headforge.reports.page import Section, Table, write_page
-from headforge.reports.plots import agreement, heat_rows, learning_curves, line_panels
+from headforge.reports.page import Section, write_page
+from headforge.reports.plots import agreement, heat_rows, line_panels
 from headforge.reports.slices import slice_rows
 from headforge.studies.brain.eval.metrics import Comparison, Truth, by_frame, spin_of
 from headforge.studies.brain.predict.report import LIMITS
@@ -23,54 +27,43 @@ _MEANINGS = {
     "tnn": "the paper's transformer",
     "cnn": "the paper's CNN",
     "zero": "predicts no strain",
-    "before": "before fine-tuning",
-    "from_scratch": "this dataset alone",
 }
 _COLUMNS = {
-    "mps_rmse": "MPS RMSE",
-    "mps_r2": "R²",
-    "paper_mps_rmse": "RMSE, as in the paper",
-    "displacement_rmse_mm": "displacement RMSE (mm)",
-    "mps95_rmse": "MPS95 RMSE",
-    "out_of_range_share": "share out of range",
+    "frames_ms": ("ms", "d"),
+    "mps_rmse": ("MPS RMSE", ".4f"),
+    "mps_r2": ("R²", ".4f"),
+    "paper_mps_rmse": ("RMSE, as in the paper", ".4f"),
+    "displacement_rmse_mm": ("displacement RMSE (mm)", ".4f"),
+    "mps95_rmse": ("MPS95 RMSE", ".4f"),
+    "out_of_range_share": TRUST["out_of_range_share"],
 }
 _ATTENDED_MS = (41, 51, 61, 71)
 
 
 def write_report(
     path: Path,
-    dataset: Dataset,
-    split: str,
+    scores: Scores,
     truth: Truth,
     surrogates: dict[str, Surrogate],
     comparisons: dict[str, list[Comparison]],
-    scores: dict[str, Any],
 ) -> None:
-    """In `surrogates` and `comparisons`, the model itself has the empty name."""
-    own, results = surrogates[""], {"": scores["metrics"], **scores["baselines"]}
-    titles = {name: name or f"{own.model.kind} (this model)" for name in surrogates}
-    caveats = _caveats(own.model, dataset, split, comparisons[""])
+    titles = scores.titles
     pairs = {titles[name]: [one.mps95 for one in comparisons[name]] for name in titles if name != "zero"}
     sections = [
-        Section("Results", caveats, tables=[_summary(surrogates, titles, results)]),
-        *_cross_validation(titles, results),
+        Section("Results", _caveats(scores), tables=[results_table(scores, _MEANINGS, _COLUMNS)]),
+        *cross_validation_sections(scores, _COLUMNS, "On the sources that each fold held out."),
         Section("Errors over time", pngs=[line_panels(_curves(titles, comparisons), "ms", log=True)]),
         Section("MPS95 of each impact", pngs=[agreement(pairs, "MPS95")]),
-        _example(own, dataset, truth, comparisons[""]),
+        _example(surrogates[OWN], scores.dataset, truth, comparisons[OWN]),
         *(_attention(titles[name], one) for name, one in surrogates.items() if one.model.kind == "tnn"),
-        *_learning({titles[name]: one.model.history for name, one in surrogates.items() if name != "before"}),
+        *learning_sections(scores, "For tnn and cnn, the six tasks follow one another."),
     ]
     write_page(path, "Brain deformation", sections)
 
 
-def _learning(histories: dict[str, History]) -> list[Section]:
-    trained = {name: history for name, history in histories.items() if history}
-    about = "For tnn and cnn, the six tasks follow one another."
-    return [Section("Learning curves", [about], [learning_curves(trained)])] if trained else []
-
-
-def _caveats(model: StoredModel, dataset: Dataset, split: str, comparisons: list[Comparison]) -> list[str]:
-    samples, description = np.array([one.sample for one in comparisons]), dataset.description
+def _caveats(scores: Scores) -> list[str]:
+    dataset, split = scores.dataset, scores.split
+    samples, description = dataset.samples(split), dataset.description
     compression = np.sqrt(np.square(dataset.take("compression_mps_rmse", samples)).mean())
     simulated = "imported" not in description.recipe
     lines = [
@@ -80,55 +73,7 @@ def _caveats(model: StoredModel, dataset: Dataset, split: str, comparisons: list
         f"The modes alone cost an MPS RMSE of {compression:.4f}, in each impact's most strained frame.",
         "The paper's figures are for its own head model and impacts, and do not compare with these.",
     ]
-    if model.data["dataset"] == description.key and (split == "all" or description.splits.leaky):
-        lines.append("This score is leaky: training saw these impacts, or other variants of their sources.")
-    return lines + [LIMITS] * simulated
-
-
-def _summary(surrogates: dict[str, Surrogate], titles: dict[str, str], results: dict[str, Any]) -> Table:
-    rows = [
-        [
-            titles[name],
-            _MEANINGS[name or surrogates[name].model.kind],
-            "{}–{}".format(*result["frames_ms"]),
-            *(f"{result[key]:.4f}" for key in _COLUMNS),
-            _convergence(surrogates[name].model),
-        ]
-        for name, result in results.items()
-    ]
-    return Table(["model", "what it is", "ms", *_COLUMNS.values(), "training"], rows)
-
-
-def _convergence(model: StoredModel) -> str:
-    # A few epochs on a sliver of the frames flatten out as well, once the learning rate is spent.
-    starved = model.kind in ("tnn", "cnn") and model.recipe["frames"] is not None
-    return (
-        ""
-        if not model.history
-        else "converged"
-        if has_converged(model.history) and not starved
-        else "not converged"
-    )
-
-
-def _cross_validation(titles: dict[str, str], results: dict[str, Any]) -> list[Section]:
-    folded = {
-        titles[name]: one["cross_validation"] for name, one in results.items() if "cross_validation" in one
-    }
-    if not folded:
-        return []
-    rows = [
-        [name, *(f"{np.mean(values):.4f} ± {np.std(values, ddof=1):.4f}" for values in one.values())]
-        for name, one in folded.items()
-    ]
-    headings = ["model", *(_COLUMNS[key] for key in next(iter(folded.values())))]
-    return [
-        Section(
-            "Cross-validation",
-            ["The mean and standard deviation over the folds."],
-            tables=[Table(headings, rows)],
-        )
-    ]
+    return lines + scores.leaks("sources") + [LIMITS] * simulated
 
 
 def _curves(
@@ -139,7 +84,7 @@ def _curves(
         curves = by_frame(each)
         for key in ("mps_rmse", "displacement_rmse_mm"):
             moving = np.where(curves[key] > 1e-5, curves[key], np.nan)
-            panels[_COLUMNS[key]][titles[name]] = np.r_[np.full(each[0].frames.start, np.nan), moving]
+            panels[_COLUMNS[key][0]][titles[name]] = np.r_[np.full(each[0].frames.start, np.nan), moving]
     return panels
 
 

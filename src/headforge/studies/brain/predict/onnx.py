@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from headforge.errors import InputError
 from headforge.formats.nifti import write_volume
-from headforge.learning.onnx import export_network
+from headforge.learning.onnx import export_network, no_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.brain.predict.surrogates import ModalSurrogate, ZeroSurrogate, load_surrogate
 from headforge.studies.brain.train.modal_net import OneFrame
@@ -17,7 +16,7 @@ from headforge.studies.brain.train.paper_networks import INPUT_FRAMES, paper_inp
 def export_model(model: StoredModel, folder: Path) -> None:
     surrogate, rng = load_surrogate(model), np.random.default_rng(0)
     if isinstance(surrogate, ZeroSurrogate):
-        raise InputError(f"{model.folder} is a zero model, which has no network to export.")
+        raise no_network(model)
     network: torch.nn.Module
     if isinstance(surrogate, ModalSurrogate):
         network, size = OneFrame(surrogate.network), surrogate.network.state_size

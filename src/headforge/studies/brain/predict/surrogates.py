@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from headforge.learning.loop import load_weights
+from headforge.learning.networks import load_weights
 from headforge.learning.stored import StoredModel
 from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.grid import BrainGrid

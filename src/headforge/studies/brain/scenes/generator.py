@@ -2,8 +2,8 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import lfilter
 
+from headforge.measures.filters import recurrence
 from headforge.studies.brain.scenes.recipe import Generator
 
 _STEP_MS = 0.25
@@ -45,7 +45,7 @@ def _pulled_back(spin: np.ndarray, *, period_ms: float, damping: float) -> np.nd
     """As the neck, a damped torsion spring, leaves it."""
     rate = 2 * np.pi / period_ms * _STEP_MS
     pole = np.exp(rate * (-damping + 1j * np.sqrt(1 - damping**2)))
-    return lfilter([1, -2, 1], np.poly([pole, pole.conjugate()]), spin, axis=0)
+    return recurrence([1, -2, 1], np.poly([pole, pole.conjugate()]), spin)
 
 
 def _log_uniform(rng: np.random.Generator, least: float, most: float) -> float:

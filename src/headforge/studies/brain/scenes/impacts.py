@@ -56,7 +56,7 @@ def read_sources(recipe: Recipe) -> dict[str, np.ndarray | None]:
             if peak_speed(spin - spin[0]) == 0:
                 raise InputError(f"{recording.place}: the head's speed never changes. Leave it out.")
             # A recording that is given twice must not stand in two splits.
-            sources[spin.tobytes()] = f"{len(sources):06d}-{path.stem}", spin
+            sources.setdefault(spin.tobytes(), (f"{len(sources):06d}-{path.stem}", spin))
     if len(sources) < 3:
         raise InputError(f"recordings.files holds {len(sources)} impacts. The splits need three or more.")
     named = list(sources.values())

@@ -1,6 +1,5 @@
 """Simulated impacts, or the user's own displacements, as a dataset."""
 
-from headforge.studies.brain.synth.export import export_dataset
-from headforge.studies.brain.synth.plan import plan_dataset
+from headforge.lazy import lazy_exports
 
-__all__ = ["export_dataset", "plan_dataset"]
+__getattr__ = lazy_exports(__name__, {"export_dataset": "export", "plan_dataset": "plan"})

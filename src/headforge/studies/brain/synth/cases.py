@@ -1,6 +1,6 @@
 """The user's simulations: a folder for each, checked and read at the frames that they share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from headforge.errors import InputError
 from headforge.files import content_key, file_sha256, natural_order, read_json
 from headforge.formats.kinematics import Hints, Recording, read_recordings
 from headforge.formats.kinematics.axes import to_head_frame
+from headforge.measures.timing import resampled
 from headforge.studies.brain.kinematics import FRAME_S, peak_speed
 from headforge.studies.brain.synth.displacements import Displacements, read_displacements
 from headforge.studies.brain.synth.export import SOURCES_FILE
@@ -32,8 +33,7 @@ class Case:
         return self.recording.times_s[0] + FRAME_S * np.arange(frames)
 
     def spin_rad_s(self, frames: int) -> np.ndarray:
-        axes = self.recording.spin_rad_s.T
-        return np.stack([np.interp(self.times_s(frames), self.recording.times_s, axis) for axis in axes], 1)
+        return resampled(self.times_s(frames), self.recording.times_s, self.recording.spin_rad_s)
 
     def checked_frames(self, nodes_mm: np.ndarray) -> int:
         """How many frames it has, if it is on the mesh `nodes_mm` and is plausible."""
@@ -71,9 +71,11 @@ def find_cases(folder: Path, hints: Hints) -> list[Case]:
     sources = _sources(folder / SOURCES_FILE)
     homes = sorted({path.parent for path in files}, key=natural_order)
     cases = [_case(home, str(sources.get(home.name, home.name)), hints) for home in homes]
+    first_of: dict[str, str] = {}  # a copied impact must not stand in two splits
+    cases = [replace(case, source=first_of.setdefault(case.key, case.source)) for case in cases]
     if len({case.source for case in cases}) < 3:
         raise InputError(
-            f"{folder} must hold three or more folders, "
+            f"{folder} must hold three or more folders of different impacts, "
             "each with a kinematics.csv and a displacement.npz, .mat or .nii.gz."
         )
     return [cases[index] for index in np.random.default_rng(0).permutation(len(cases))]

@@ -51,7 +51,11 @@ def read_displacements(path: Path, to_head: np.ndarray) -> Displacements:
         raise InputError(
             f"{path}: a displacement is NaN or over {_MOST_MM} mm. Subtract the skull's motion first."
         )
-    return Displacements(times_s, nodes_mm @ to_head, (values_mm @ to_head).astype(np.float32))
+    return Displacements(
+        times_s,
+        nodes_mm @ to_head,
+        np.tensordot(values_mm.astype(np.float32, copy=False), to_head.astype(np.float32), 1),
+    )
 
 
 def _from_nifti(path: Path) -> tuple[np.ndarray, ...]:

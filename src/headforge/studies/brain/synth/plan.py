@@ -17,11 +17,8 @@ from headforge.studies.brain.synth.head import anatomy_of, build_head
 from headforge.studies.brain.synth.simulate import Task, make_basis, make_impacts
 
 _SHARD_IMPACTS, _PILOT_CHOICE = 16, 2
-_HEAD_CODE = ("assets/anatomy/*.py", "kernels/voxels.py", "studies/brain/synth/head.py")
+_HEAD_CODE = ("studies/brain/synth/head.py",)
 _IMPACT_CODE = (
-    "kernels/*.py",
-    "physics/solid/*.py",
-    "measures/strain.py",
     "studies/brain/basis.py",
     "studies/brain/kinematics.py",
     "studies/brain/scenes/*.py",
@@ -66,7 +63,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
         recipe=recipe.model_dump(mode="json"),
         provenance={
             **software_versions(),
-            "anatomy": asset.model_dump(include={"source", "licence", "credit", "sha256"}),
+            "anatomy": asset.provenance(),
             "labels_sha256": labels_sha256,
             "subject_keys": {name: recorded.get(name, f"{recipe.seed}-{name}") for name in sources},
             "pilot": [source * recipe.variants + variant for source, variant in chosen],

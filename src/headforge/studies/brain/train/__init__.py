@@ -1,7 +1,5 @@
 """The surrogates, their inputs, and their training."""
 
-from headforge.learning.loop import choose_device
-from headforge.studies.brain.train.recipe import resolve_training
-from headforge.studies.brain.train.trainer import train_model
+from headforge.lazy import lazy_exports
 
-__all__ = ["choose_device", "resolve_training", "train_model"]
+__getattr__ = lazy_exports(__name__, {"resolve_training": "recipe", "train_model": "trainer"})

@@ -1,14 +1,13 @@
 """What each kind of model is given to train on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from headforge.learning.loop import CHECKPOINT_FILE, History, Loss, Samples, fit, load_weights, weights_of
-from headforge.learning.stored import StoredModel
+from headforge.learning.networks import load_weights, weights_of
+from headforge.learning.trainer import Job
 from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.train.recipe import Training
 
@@ -23,23 +22,11 @@ class Impacts(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class BrainJob(Job[Training]):
     training: Impacts
     validation: Impacts
     basis: Basis
     symmetric: bool
-    recipe: Training
-    parent: StoredModel | None
-    folder: Path
-    device: torch.device
-
-    def fit(
-        self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples, task: str = ""
-    ) -> History:
-        checkpoint = self.folder / f"{task}{CHECKPOINT_FILE}"
-        return fit(
-            network, loss, training, validation, self.recipe, checkpoint=checkpoint, device=self.device
-        )
 
     def inherit(self, network: torch.nn.Module) -> bool:
         """Start from the parent. Returns whether its `exit` layers were left out, being for other modes."""

@@ -1,26 +1,22 @@
 """Training and fine-tuning the default model."""
 
-from dataclasses import replace
-
 import torch
 
-from headforge.learning.loop import weights_of
+from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Outcome
-from headforge.studies.brain.train.job import Impacts, Job
+from headforge.studies.brain.train.job import BrainJob, Impacts
 from headforge.studies.brain.train.modal_net import COEFFICIENT, ModalNet
 
 _TUNING = 0.1  # of the learning rate, when fine-tuning
 _REFIT_IMPACTS, _RIDGE = 256, 1e-3
 
 
-def train_modal(job: Job) -> Outcome:
+def train_modal(job: BrainJob) -> Outcome:
     network = ModalNet(job.recipe.oscillators, job.recipe.width, job.basis.parity, job.symmetric)
     if job.inherit(network):
         _fit_exit(network, job.training)
     if job.parent:
-        job = replace(
-            job, recipe=job.recipe.model_copy(update={"learning_rate": _TUNING * job.recipe.learning_rate})
-        )
+        job = job.changed(learning_rate=_TUNING * job.recipe.learning_rate)
     history = job.fit(network, _loss, job.training, job.validation)
     return Outcome(arrays=weights_of(network), fitted={}, history=history)
 

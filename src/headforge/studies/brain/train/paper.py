@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from headforge.learning.loop import weights_of
+from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Outcome
-from headforge.studies.brain.train.job import Impacts, Job
+from headforge.studies.brain.train.job import BrainJob, Impacts
 from headforge.studies.brain.train.paper_networks import (
     INPUT_FRAMES,
     TASKS,
@@ -25,7 +25,7 @@ def task_shares(task: int, strategy: str) -> dict[int, float]:
     return {earlier: 0.5 ** (task - max(earlier, 1)) if task else 1.0 for earlier in range(task + 1)}
 
 
-def train_paper(job: Job) -> Outcome:
+def train_paper(job: BrainJob) -> Outcome:
     recipe = job.recipe
     networks = TaskNetworks(recipe.model, recipe.strategy, len(job.basis.modes))
     job.inherit(networks)
@@ -50,7 +50,8 @@ def train_paper(job: Job) -> Outcome:
         validation = _frames(job.validation, len(job.training.spin_rad_s), shares, most, rng)
         epochs = job.fit(networks.for_task(task), loss, training, validation, f"task-{task + 1}-")
         history += [epoch | {"task": task + 1} for epoch in epochs]
-    return Outcome(arrays=weights_of(networks), fitted={"output_scale": scale}, history=history)
+    fitted = {"output_scale": scale, "starved": recipe.frames is not None}
+    return Outcome(arrays=weights_of(networks), fitted=fitted, history=history)
 
 
 def _frames(

@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
-from headforge.learning.loop import choose_device
-from headforge.learning.stored import StoredModel, fold_folder
-from headforge.learning.trainer import Outcome, train_one, train_with_baselines
+from headforge.learning.stored import fold_folder
+from headforge.learning.trainer import Job, Outcome, train_one, train_with_baselines
 from headforge.progress import log
 from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.grid import BrainGrid
 from headforge.studies.brain.kinematics import peak_speed, spin_up
-from headforge.studies.brain.train.job import Impacts, Job
+from headforge.studies.brain.train.job import BrainJob, Impacts
 from headforge.studies.brain.train.modal import train_modal
 from headforge.studies.brain.train.paper import train_paper
 from headforge.studies.brain.train.paper_networks import WINDOW
@@ -29,13 +27,12 @@ _TRAINERS = {
 }
 
 
-def train_model(
-    dataset: Dataset, folder: Path, recipe: Training, *, parent: StoredModel | None, device: str
-) -> None:
+def train_model(job: Job[Training]) -> None:
+    dataset = job.dataset
     head = dataset.common("head")
     if len(dataset[0]["angular_velocity"]) < WINDOW.stop:
-        recipe = _without_paper_networks(recipe, dataset)
-    grid, where = BrainGrid.from_arrays(head), choose_device(device)
+        job = _without_paper_networks(job)
+    grid = BrainGrid.from_arrays(head)
     basis = Basis.from_arrays(head | dataset.common("basis"))
     training, validation = dataset.samples("train"), dataset.samples("validation")
     sources = dataset.subjects()
@@ -46,43 +43,41 @@ def train_model(
 
     validation_impacts = read(validation)
 
-    def fit_without(held_out: np.ndarray, own: Training, start: StoredModel | None, home: Path) -> Outcome:
-        samples = np.setdiff1d(training, held_out)
-        job = Job(
-            training=read(samples),
-            validation=validation_impacts,
-            basis=basis,
-            symmetric=grid.symmetric,
-            recipe=own,
-            parent=start,
-            folder=home,
-            device=where,
+    def fit_without(held_out: np.ndarray, own: Job[Training]) -> Outcome:
+        impacts = read(samples := np.setdiff1d(training, held_out))
+        outcome = _TRAINERS[own.recipe.model](
+            BrainJob(
+                training=impacts,
+                validation=validation_impacts,
+                basis=basis,
+                symmetric=grid.symmetric,
+                **vars(own),
+            )
         )
-        outcome = _TRAINERS[own.model](job)
         fitted = {
-            "training_range": _training_range(job.training),
+            "training_range": _training_range(impacts),
             "mirrored": mirrored,
             "held_out": held_out.tolist(),
         }
-        arrays = outcome.arrays | head | ({} if own.model == "zero" else basis.to_arrays())
+        arrays = outcome.arrays | head | ({} if own.recipe.model == "zero" else basis.to_arrays())
         return replace(
             outcome, arrays=arrays, fitted=outcome.fitted | fitted, subjects=sorted(set(sources[samples]))
         )
 
-    def fit_one(own: Training, start: StoredModel | None, home: Path) -> Outcome:
-        for fold, held_out in enumerate(_folds(dataset, training, sources, own.folds)):
-            train_one(dataset, fold_folder(home, fold), own, start, partial(fit_without, held_out), [])
-        return fit_without(training[:0], own, start, home)
+    def fit_one(own: Job[Training]) -> Outcome:
+        for fold, held_out in enumerate(_folds(dataset, training, sources, own.recipe.folds)):
+            train_one(replace(own, folder=fold_folder(own.folder, fold)), partial(fit_without, held_out))
+        return fit_without(training[:0], own)
 
-    same_grid = bool(parent and BrainGrid.from_arrays(parent.arrays()).is_like(grid))
-    train_with_baselines(dataset, folder, recipe, parent, fit_one, keep_before=same_grid)
+    same_grid = bool(job.parent and BrainGrid.from_arrays(job.parent.arrays()).is_like(grid))
+    train_with_baselines(job, fit_one, keep_before=same_grid)
 
 
-def _without_paper_networks(recipe: Training, dataset: Dataset) -> Training:
-    if recipe.model in ("tnn", "cnn"):
-        raise InputError(f"{dataset.path}: its impacts end before 90 ms, where {recipe.model}'s window does.")
+def _without_paper_networks(job: Job[Training]) -> Job[Training]:
+    if (kind := job.recipe.model) in ("tnn", "cnn"):
+        raise InputError(f"{job.dataset.path}: its impacts end before 90 ms, where {kind}'s window does.")
     log.info("The impacts end before 90 ms, so the paper's networks are left out.")
-    return recipe.model_copy(update={"baselines": recipe.baselines | {"tnn": None, "cnn": None}})
+    return job.changed(baselines=job.recipe.baselines | {"tnn": None, "cnn": None})
 
 
 def _folds(dataset: Dataset, training: np.ndarray, sources: np.ndarray, count: int) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
+from headforge.learning.scores import Scores, with_baselines
 from headforge.learning.stored import StoredModel
 from headforge.measures.ratings import bands
 from headforge.studies.hood.fields import labelled
@@ -14,7 +15,7 @@ from headforge.studies.hood.predict.surrogate import Surrogate
 
 
 def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Path | None) -> dict[str, Any]:
-    samples, models = labelled(dataset, split), {"": model, **model.read_baselines()}
+    samples, models = labelled(dataset, split), with_baselines(model)
     truth, results, predictions = dataset.take("hic15", samples), {}, {}
     for name, one in models.items():
         surrogate = Surrogate(one)
@@ -31,12 +32,12 @@ def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Pat
             "out_of_range_share": float(np.mean(list(map(bool, surrogate.out_of_range(fields))))),
             "cross_validation": _cross_validate(surrogate, dataset),
         }
-    scores = {"metrics": results.pop(""), "baselines": results}
+    scores = Scores(dataset, split, models, results)
     if report:
         from headforge.studies.hood.eval.report import write_report  # matplotlib is slow to import
 
-        write_report(report, dataset, split, models, truth, predictions, scores)
-    return scores
+        write_report(report, scores, truth, predictions)
+    return scores.as_json()
 
 
 def score(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -56,7 +57,7 @@ def _fields(dataset: Dataset, surrogate: Surrogate, samples: np.ndarray) -> dict
 
 def _cross_validate(surrogate: Surrogate, dataset: Dataset) -> dict[str, list[float]]:
     """Each fold's own network, on the vehicles that it held out. Only its own dataset has those."""
-    if surrogate.model.data["dataset"] != dataset.description.key:
+    if not surrogate.model.was_trained_on(dataset.description):
         return {}
     folds = [
         score(

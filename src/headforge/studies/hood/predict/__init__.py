@@ -2,4 +2,4 @@
 
 from headforge.lazy import lazy_exports
 
-__getattr__ = lazy_exports(__name__, {"export_model": "surrogate"})
+__getattr__ = lazy_exports(__name__, {"export_model": "onnx"})

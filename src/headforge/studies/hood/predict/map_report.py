@@ -59,10 +59,7 @@ def write_map(folder: Path, result: dict[str, Any], designs: list[Design]) -> No
             f"B is {np.nanmedian(change):+.0%} against A at the median. It is over 10% lower at "
             f"{np.sum(change < -0.1)} points, and over 10% higher at {np.sum(change > 0.1)}."
         )
-    rows = [
-        [f"{cell:.0f}" if isinstance(cell, float) else cell or "" for cell in row]
-        for row in zip(*columns.values(), strict=True)
-    ]
+    rows = [list(map(_shown, row)) for row in zip(*columns.values(), strict=True)]
     notes = [*result["notes"], *(f"B: {note}" for one in maps[1:] for note in one["notes"])]
     sections = [
         Section("Map", about, [picture]),
@@ -71,6 +68,11 @@ def write_map(folder: Path, result: dict[str, Any], designs: list[Design]) -> No
         Section("Points", tables=[Table(list(columns), rows)]),
     ]
     write_page(folder / "report.html", "Pedestrian head impact map", sections)
+
+
+def _shown(cell: Any) -> Any:
+    """Cut, not rounded, so that no HIC is shown in a band that it has not reached."""
+    return (str(int(cell)) if np.isfinite(cell) else "") if isinstance(cell, float) else cell or ""
 
 
 def _ratings(one: dict[str, Any]) -> list[Any]:

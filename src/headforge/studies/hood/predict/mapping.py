@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, require_empty
-from headforge.formats.tables import Table, as_number, is_number
+from headforge.files import PathLike, claim_export, content_key
+from headforge.formats.cells import as_number, is_number
+from headforge.formats.tables import Table
 from headforge.learning.stored import read_model
 from headforge.measures.ratings import COLOURS, bands, ncap_points, r127_areas
 from headforge.progress import log
@@ -23,7 +24,6 @@ from headforge.studies.hood.synth.points import onto_panel, read_point_table
 
 NCAP_KM_H, R127_KM_H = 40, 35
 _R127_LAST_WAD_MM = 2100
-_FILES = ("map.json", "map.csv", "map.png", "report.html")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +65,12 @@ def map_hood(
         r127=r127 and not points and not headform and speed_km_h >= R127_KM_H,
     )
     meshing, surrogate, notes = setting_named(setting) if setting else None, None, [mesh_error(setting)]
+    files = [str(Path(path).resolve()) for path in (points, model) if path]
+    source = content_key(
+        [design.paths, compare and compare.paths, files, shot.identity, job.by_wrap, job.r127]
+    )
     if output:
-        require_empty(Path(output), but=_FILES)
+        claim_export(Path(output), Path(output, "map.json"), source)
     if model:
         from headforge.studies.hood.predict.surrogate import Surrogate  # torch is slow to import
 
@@ -96,7 +100,7 @@ def map_hood(
     if output:
         from headforge.studies.hood.predict.map_report import write_map  # matplotlib is slow to import
 
-        write_map(Path(output), result, [design, *filter(None, [compare])])
+        write_map(Path(output), result | {"source": source}, [design, *filter(None, [compare])])
     return result
 
 
@@ -106,7 +110,7 @@ def _points_mm(design: Design, points: PathLike | None, job: _Job) -> np.ndarray
         points_mm = onto_panel(design, points_mm, [f"{table.place}, line {line}" for line in table.lines])
         _require_same_shots(table, job.shots(points_mm))
         return points_mm
-    if not len(grid_mm := Top(design).grid_mm()):
+    if not len(grid_mm := job.top.grid_mm()):
         raise InputError(
             f"No grid point lies on the outer panel beyond a wrap-around distance of {FIRST_WAD_MM} mm. "
             "Check the ground and the axes in --roles, or give --points."
@@ -118,13 +122,12 @@ def _require_same_shots(table: Table, shots: list[Shot]) -> None:
     """The options set the impacts. A table that asks for others must not pass for followed."""
     for column, heading in enumerate(table.headings):
         if asked := re.search("speed|headform|angle", heading.lower()):
-            for line, row, shot in zip(table.lines, table.rows, shots, strict=True):
+            for line, cell, shot in zip(table.lines, map(str.lower, table.cells(column)), shots, strict=True):
                 used = {
                     "speed": shot.speed_km_h,
                     "headform": shot.headform,
                     "angle": HEADFORMS[shot.headform].angle_deg,
                 }[asked[0]]
-                cell = row[column].lower() if column < len(row) else ""
                 if cell and (as_number(cell) if is_number(cell) else cell) != used:
                     raise InputError(
                         f"{table.place}, line {line}: its {asked[0]} is not the map's, {used}. "

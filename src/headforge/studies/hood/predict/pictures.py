@@ -61,7 +61,7 @@ def map_png(panels: Mapping[str, tuple[Structure, np.ndarray, np.ndarray]]) -> b
         )
         for (x, y, _), value in zip(points_mm[:400], hic15, strict=False):
             axis.text(
-                y, x, f"{value:.0f}" if np.isfinite(value) else "?", ha="center", va="center", fontsize=7
+                y, x, str(int(value)) if np.isfinite(value) else "?", ha="center", va="center", fontsize=7
             )
         outer_mm = structure.nodes_mm[structure.shells[structure.has_role("outer")]].reshape(-1, 3)
         (front, left, _), (rear, right, _) = outer_mm.min(0) - 70, outer_mm.max(0) + 70

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, require_empty, write_atomically, write_json
+from headforge.files import PathLike, claim_export, content_key, write_atomically, write_json
 from headforge.formats.tables import write_table
 from headforge.progress import log
 from headforge.reports.page import Section, Table, write_page
@@ -18,7 +18,6 @@ from headforge.studies.hood.synth.design import Design
 from headforge.studies.hood.synth.impact import MOST_ENERGY_ERROR, solve
 from headforge.studies.hood.synth.meshing import setting_named
 
-_FILES = ("impact.json", "acceleration.csv", "animation.gif", "report.html")
 _LEAST_MS, _FRAME_MS = 20, 0.6
 
 
@@ -39,8 +38,9 @@ def strike_hood(
     )
     meshing = setting_named(setting) if setting else None
     launch = Target(design.structure, design.turn).first_touching(design.turn @ np.array(at_mm, float), shot)
+    source = content_key([design.paths, list(map(float, at_mm)), shot.identity])
     if output:
-        require_empty(Path(output), but=_FILES)
+        claim_export(Path(output), Path(output, "impact.json"), source)
     for note in design.notes:
         log.info("%s", note)
     impact = solve(design.structure, launch, meshing, least_ms=_LEAST_MS, frame_ms=_FRAME_MS if output else 0)
@@ -64,7 +64,7 @@ def strike_hood(
     }
     if output:
         folder, pulse, gif = Path(output), impact.pulse, animation_gif(impact, _FRAME_MS)
-        write_json(folder / "impact.json", result)
+        write_json(folder / "impact.json", result | {"source": source})
         columns = [pulse.times_ms, *(pulse.acceleration_g @ design.turn).T]
         write_table(
             folder / "acceleration.csv",
@@ -78,7 +78,7 @@ def strike_hood(
 
 def _write_report(path: Path, result: dict[str, Any], curve: bytes, animation: bytes) -> None:
     headline = (
-        "HIC15 is {hic15:.0f} ({colour}), and the peak {peak_g:.0f} g. "
+        "HIC15 is {whole} ({colour}), and the peak {peak_g:.0f} g. "
         "The {headform} headform strikes at {speed_km_h:g} km/h "
         "and {angle_deg:g}°, first at {first_contact_mm} mm."
     )
@@ -90,7 +90,7 @@ def _write_report(path: Path, result: dict[str, Any], curve: bytes, animation: b
     )
     energies = Table(list(result["energy_j"]), [list(result["energy_j"].values())])
     sections = [
-        Section("Result", [headline.format(**result)], [curve]),
+        Section("Result", [headline.format(whole=int(result["hic15"]), **result)], [curve]),
         Section("Sections through the headform", gifs=[animation]),
         Section("Energy audit", [audit.format(**result)], tables=[energies]),
         Section("Assumptions and limits", result["notes"]),

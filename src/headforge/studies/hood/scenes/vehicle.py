@@ -123,7 +123,7 @@ class Vehicle(Settings):
 class Families(Settings):
     all: dict[str, Any]
     families: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
-    metals: dict[str, dict[str, Any]]
+    metals: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
 
 
 def sample_vehicle(families: Families, index: int, rng: np.random.Generator, source: str) -> Vehicle:

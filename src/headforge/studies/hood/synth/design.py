@@ -8,13 +8,14 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import PathLike, write_atomically
-from headforge.formats.decks import read_deck
 from headforge.formats.decks.deck import Deck
+from headforge.formats.decks.reading import read_deck
 from headforge.formats.decks.units import SYSTEMS, implied_units, units_named
 from headforge.geometry.structure import Structure
 from headforge.jobs.recipes import validate
 from headforge.studies.hood.synth.from_deck import build_structure
-from headforge.studies.hood.synth.roles import OwnSheet, Roles, propose_roles, read_roles, spell_roles
+from headforge.studies.hood.synth.proposal import propose_roles
+from headforge.studies.hood.synth.roles import OwnSheet, Roles, read_roles, spell_roles
 
 _USUAL_HEIGHT_MM, _USUAL_OVERHANG_MM = 750, 120  # of a hood's leading edge
 
@@ -28,6 +29,11 @@ class Design:
     notes: list[str] = field(default_factory=list)  # what was assumed or left out
     wrap_notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+
+    @property
+    def paths(self) -> list[str]:
+        """What stays the same when the user edits the deck: its main file."""
+        return [str(file.resolve()) for file in self.files[:1]]
 
 
 def load_design(

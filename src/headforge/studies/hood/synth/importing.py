@@ -1,6 +1,7 @@
 """`headforge hood import`: the user's own decks and results as a dataset."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Description, Stage, software_versions
-from headforge.datasets.splits import split_subjects
+from headforge.datasets.description import Stage
 from headforge.errors import InputError
 from headforge.files import PathLike, content_key, file_sha256, source_key
 from headforge.formats.accelerations import read_acceleration
 from headforge.formats.tables import Table
+from headforge.formats.units import split_heading
 from headforge.jobs.recipes import Overrides, study_layers
-from headforge.jobs.runner import Fields, Plan, generate, stacked
+from headforge.jobs.runner import Fields, Plan, describe_dataset, generate, stacked
 from headforge.jobs.workers import Cores
 from headforge.progress import progress
 from headforge.studies.hood.fields import CURVE_SAMPLES, SITE_FIELDS, as_curve
@@ -32,7 +33,6 @@ from headforge.studies.hood.synth.stages import site_fields
 
 _TOUCH_G = 3  # a curve starts just before it first passes this
 _READER_CODE = (
-    "formats/decks/*.py",
     *(f"studies/hood/synth/{name}.py" for name in ("deck_joints", "design", "from_deck", "roles")),
 )
 _Source = tuple[Path, Path | None, str | None]  # a deck, its roles and its units
@@ -102,19 +102,12 @@ def import_results(
     sites_key = content_key([checksums, units, sites, source_key(*SHARED_CODE, *_READER_CODE)])
     labels = [[np.asarray(value).tolist() for value in results[row].values()] for row in order]
     stages, makers = input_stages(sites_key, recipe.voxels)
-    groups, splits = split_subjects(
-        names, list(map(vehicles.count, names)), seed=recipe.seed, **recipe.split.model_dump()
+    impacts = Stage(name="impacts", key=content_key([sites_key, labels]), fields=SITE_FIELDS)
+    description = describe_dataset(
+        recipe, Counter(vehicles), [impacts, *stages], [len(task.shots) for task in tasks]
     )
-    description = Description(
-        study="hood",
-        recipe=recipe.model_dump(mode="json", include={"study", "friction", "voxels", "split", "train"})
-        | {"imported": sites_key},
-        provenance=software_versions(),
-        stages=[Stage(name="impacts", key=content_key([sites_key, labels]), fields=SITE_FIELDS), *stages],
-        shard_sizes=[len(task.shots) for task in tasks],
-        groups=groups,
-        splits=splits,
-    )
+    kept = ("study", "friction", "voxels", "split", "train")  # the rest is about generated vehicles
+    description.recipe = {key: description.recipe[key] for key in kept} | {"imported": sites_key}
     plan = Plan(description=description, makers=[_store_results, *makers], tasks=tasks)
     with Cores() as cores:
         generate(plan, Path(output), cores)
@@ -126,11 +119,7 @@ def _store_results(task: _Imported, _before: Fields, _threads: int) -> Fields:
 
 
 def _words(rows: Table, name: str) -> list[str]:
-    column = rows.find(name)
-    return [
-        row[column].replace("\\", "/") if column is not None and column < len(row) else ""
-        for row in rows.rows
-    ]
+    return [cell.replace("\\", "/") for cell in rows.cells(rows.find(name))]
 
 
 def _numbers(rows: Table, *names: str) -> np.ndarray:
@@ -145,7 +134,7 @@ def _shots(rows: Table, places: list[str], friction: float) -> list[Shot]:
     }
     for column, heading in enumerate(rows.headings):
         if re.search(r"speed|veloc|angle|impactor|head ?form", heading, re.I) and (
-            column not in known or "rad" in heading
+            column not in known or "rad" in heading or split_heading(heading)[1] not in (None, "deg")
         ):
             raise InputError(
                 f"{rows.place}: `{heading}` would be passed over. "

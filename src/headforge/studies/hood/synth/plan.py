@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from headforge.datasets.description import Description, Stage, software_versions
-from headforge.datasets.splits import split_subjects
+from headforge.datasets.description import Stage
 from headforge.files import content_key, source_key
-from headforge.jobs.runner import Maker, Plan
+from headforge.jobs.runner import Maker, Plan, describe_dataset
 from headforge.studies.hood.fields import DRAFT_FIELDS, FEATURE_FIELDS, IMPACT_FIELDS, VOXEL_FIELDS
 from headforge.studies.hood.scenes.recipe import Recipe, Voxels
 from headforge.studies.hood.scenes.vehicle import read_families, vehicle_of
@@ -21,20 +20,12 @@ from headforge.studies.hood.synth.stages import (
 SHARD_IMPACTS = 12
 _OWN = "studies/hood/"
 SHARED_CODE = (
-    "kernels/*.py",
-    "geometry/mesh.py",
-    "geometry/relief.py",
-    "geometry/structure.py",
     f"{_OWN}fields.py",
     f"{_OWN}synth/aiming.py",
     f"{_OWN}synth/stages.py",
 )
 _SITE_CODE = (f"{_OWN}scenes/*.py", f"{_OWN}synth/grid.py", f"{_OWN}synth/sites.py")
 _SOLVER_CODE = (
-    "geometry/coarsening.py",
-    "geometry/refinement.py",
-    "physics/friction.py",
-    "physics/shell/*.py",
     f"{_OWN}pulse.py",
     f"{_OWN}synth/impact.py",
     f"{_OWN}synth/meshing.py",
@@ -65,17 +56,12 @@ def plan_dataset(recipe: Recipe) -> Plan:
     if recipe.setting == "draft":
         makers[0] = impacts_as_drafts
     names = [f"vehicle-{recipe.seed}-{index:05d}" for index in range(recipe.vehicles)]
-    groups, splits = split_subjects(
-        names, [recipe.points] * recipe.vehicles, seed=recipe.seed, **recipe.split.model_dump()
-    )
-    description = Description(
-        study="hood",
-        recipe=recipe.model_dump(mode="json"),
-        provenance=software_versions() | {"families": families.model_dump()},
-        stages=[impacts, *stages],
-        shard_sizes=[len(task.samples) for task in tasks],
-        groups=groups,
-        splits=splits,
+    description = describe_dataset(
+        recipe,
+        dict.fromkeys(names, recipe.points),
+        [impacts, *stages],
+        [len(task.samples) for task in tasks],
+        families=families.model_dump(),
     )
     return Plan(description=description, makers=[partial(make_impacts, recipe.setting), *makers], tasks=tasks)
 

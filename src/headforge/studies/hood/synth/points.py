@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.formats.tables import Table, read_sheets
+from headforge.formats.tables import Table, find_headers
 from headforge.formats.units import split_heading
 from headforge.studies.hood.synth.design import Design
 from headforge.studies.hood.synth.grid import Top
@@ -16,18 +16,13 @@ _OFF_PANEL_MM = 25
 
 def read_point_table(path: Path) -> tuple[Table, np.ndarray]:
     """The table, and its x, y and z in mm. A column that is left out is NaN."""
-    for sheet in read_sheets(path):
-        headers = (
-            i
-            for i, (_, row) in enumerate(sheet.rows[:100])
-            if len({split_heading(cell)[0] for cell in row} & {*"xyz"}) > 1
-        )
-        if (header := next(headers, None)) is not None:
-            break
-    else:
+    if not (
+        found := find_headers(path, lambda row: len({split_heading(cell)[0] for cell in row} & {*"xyz"}) > 1)
+    ):
         raise InputError(
             f"{path} has no columns of coordinates. Head them x, y and z, in mm or like `x [m]`."
         )
+    sheet, header = found[0]
     table = sheet.table_under(header)
     columns = [table.find(axis) for axis in "xyz"]
     table = table.between_notes([column for column in columns if column is not None])

@@ -11,6 +11,7 @@ from headforge.learning.inflate import inflated
 from headforge.studies.hood.fields import CURVE_SAMPLES, MAP_NAMES, MAP_SIDE, NUMBER_NAMES
 from headforge.studies.hood.train.recipe import Training
 
+BATCH = 64  # when predicting
 BACKBONES = {
     "resnet50": "resnet50",
     "mobilenet": "mobilenet_v2",

@@ -1,7 +1,7 @@
 """Training one network for each fold of vehicles, and calibrating their intervals on what they held out."""
 
 from functools import partial
-from pathlib import Path
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -9,46 +9,39 @@ from torch import nn
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
+from headforge.learning.history import History
 from headforge.learning.intervals import fit_intervals
-from headforge.learning.loop import CHECKPOINT_FILE, History, choose_device, fit, load_weights, weights_of
+from headforge.learning.networks import in_batches, load_weights, weights_of
 from headforge.learning.stored import StoredModel
-from headforge.learning.trainer import Outcome, train_with_baselines
+from headforge.learning.trainer import Job, Outcome, train_with_baselines
 from headforge.studies.hood.fields import MAP_NAMES, MAP_SIDE, labelled
-from headforge.studies.hood.train.networks import Ensemble, MapNet, Network, as_rows, as_target, input_fields
+from headforge.studies.hood.train.networks import (
+    BATCH,
+    Ensemble,
+    MapNet,
+    Network,
+    as_rows,
+    as_target,
+    input_fields,
+)
 from headforge.studies.hood.train.recipe import Training
 
 _CURVE_WEIGHT, _SPREAD_WEIGHT = 5.0, 0.02
-_BATCH = 64
 
 
-def train_model(
-    dataset: Dataset, folder: Path, recipe: Training, *, parent: StoredModel | None, device: str
-) -> None:
-    train_with_baselines(dataset, folder, recipe, parent, partial(_fit_one, dataset, choose_device(device)))
+def train_model(job: Job[Training]) -> None:
+    train_with_baselines(job, _fit_one)
 
 
-def read_rows(dataset: Dataset, kind: str, samples: np.ndarray) -> np.ndarray:
-    return as_rows(kind, {name: dataset.take(name, samples) for name in input_fields(kind)})
-
-
-@torch.no_grad()
-def in_batches(network: nn.Module, rows: np.ndarray) -> np.ndarray:
-    network.eval()
-    return np.concatenate(
-        [network(torch.tensor(rows[at : at + _BATCH]).float()) for at in range(0, len(rows), _BATCH)]
-    )
-
-
-def _fit_one(
-    dataset: Dataset, device: torch.device, recipe: Training, parent: StoredModel | None, folder: Path
-) -> Outcome:
+def _fit_one(job: Job[Training]) -> Outcome:
+    dataset, recipe, parent = job.dataset, job.recipe, job.parent
     training, validation = labelled(dataset, "train"), labelled(dataset, "validation")
     if len(training) < 2:
         raise InputError(
             f"{dataset.path} has one training impact, which has no spread to learn. Generate more."
         )
     samples, vehicles = np.append(training, validation), dataset.subjects()
-    rows = read_rows(dataset, recipe.model, samples)
+    rows = as_rows(recipe.model, {name: dataset.take(name, samples) for name in input_fields(recipe.model)})
     log_hics = np.log(dataset.take("hic15", samples).clip(10) / 1000)
     arrays = rows, log_hics, as_target(dataset.take("acceleration", samples))
     folds = _folds(
@@ -57,21 +50,18 @@ def _fit_one(
     folds = np.append(folds, np.full(len(validation), -1))
     ensemble, histories, held_out = Ensemble(recipe, fresh=parent is None), [], []
     if parent:
-        load_weights(ensemble, parent.arrays())
+        _inherit(ensemble, parent)
     for fold, network in enumerate(ensemble):
         assert isinstance(network, Network)
         own, checking = (folds >= 0) & (folds != fold), folds < 0
         if not parent:
             network.calibrate(rows[own], log_hics[own])
         if any(True for _ in network.parameters()):
-            settings = recipe.model_copy(update={"seed": recipe.seed + fold})
             taught, checked = ([array[some] for array in arrays] for some in (own, checking))
-            loss, checkpoint = partial(_loss, recipe.loss), folder / f"{fold}{CHECKPOINT_FILE}"
-            histories.append(
-                fit(network, loss, taught, checked, settings, checkpoint=checkpoint, device=device)
-            )
+            seeded = job.changed(seed=recipe.seed + fold)
+            histories.append(seeded.fit(network, partial(_loss, recipe.loss), taught, checked, str(fold)))
         unseen = folds == fold if recipe.folds else checking
-        outputs = in_batches(network, rows[unseen])
+        outputs = in_batches(network.eval(), rows[unseen], BATCH)
         held_out.append(np.column_stack([log_hics[unseen] - outputs[:, 0], np.exp(2 * outputs[:, 1])]))
     errors, variances = np.concatenate(held_out).T
     cues = np.column_stack([np.ones(len(errors)), variances])
@@ -88,8 +78,15 @@ def _fit_one(
             "friction": dataset.description.recipe["friction"],
         },
         history=_mean_history(histories),
-        subjects=sorted(set(vehicles[training].tolist())),
     )
+
+
+def _inherit(ensemble: Ensemble, parent: StoredModel) -> None:
+    """The parent may have had another number of folds. Its networks then take turns."""
+    trained = Ensemble(Training(**parent.recipe))
+    load_weights(trained, parent.arrays())
+    for network, start in zip(ensemble, cycle(trained)):
+        network.load_state_dict(start.state_dict())
 
 
 def _folds(owners: np.ndarray, count: int, dataset: Dataset) -> np.ndarray:

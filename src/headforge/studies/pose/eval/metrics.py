@@ -9,7 +9,7 @@ from headforge.jobs.threads import map_threads
 from headforge.learning.stored import StoredModel
 from headforge.measures.frames import POSE_COLUMNS
 from headforge.progress import progress
-from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.predict.tracker import Flag, Tracker
 
 _AGE_BANDS = {"under 18": 18, "18 to 39": 40, "40 to 59": 60, "60 and over": np.inf}

@@ -8,7 +8,7 @@ import torch
 
 from headforge.geometry.camera import Camera
 from headforge.learning.intervals import half_widths
-from headforge.learning.loop import load_weights
+from headforge.learning.networks import load_weights
 from headforge.learning.stored import StoredModel
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Aligner

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from headforge.errors import InputError
-from headforge.learning.onnx import export_network
+from headforge.learning.onnx import export_network, no_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.pose.predict.estimators import load_estimator
 from headforge.studies.pose.tracking.features import FEATURES
@@ -15,7 +14,7 @@ from headforge.studies.pose.train.lenet import LeNet
 def export_model(model: StoredModel, folder: Path) -> None:
     network = load_estimator(model).network
     if network is None:
-        raise InputError(f"{model.folder} is a {model.kind} model, which has no network to export.")
+        raise no_network(model)
     rng = np.random.default_rng(0)
     if isinstance(network, LeNet):
         names, free = ("grids", "normalised_steps"), ["batch"]

@@ -15,7 +15,6 @@ from headforge.formats.realignment import TOOLS
 from headforge.formats.transforms import read_transform, write_transform
 from headforge.geometry.camera import Camera
 from headforge.progress import log, progress
-from headforge.reports.plots import motion_summary
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict import scanner
 from headforge.studies.pose.predict.outputs import (
@@ -24,6 +23,7 @@ from headforge.studies.pose.predict.outputs import (
     output_files,
     require_replaceable,
 )
+from headforge.studies.pose.predict.pictures import motion_summary
 from headforge.studies.pose.predict.trace import FLAGS, MotionTrace
 from headforge.studies.pose.predict.tracker import Tracker
 

@@ -11,7 +11,7 @@ from headforge.measures.frames import pose_to_matrix, rigid_matrix
 from headforge.physics.render.scene import Light, Scene
 from headforge.studies.pose.scenes.motion import sample_actions, sample_motion
 from headforge.studies.pose.scenes.recipe import Recipe
-from headforge.studies.pose.scenes.rig import build_surroundings
+from headforge.studies.pose.scenes.surroundings import build_surroundings
 
 # Each has its own random stream, so that a variant changes what it names and nothing else.
 _STREAMS = (

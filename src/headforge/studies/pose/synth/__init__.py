@@ -1,6 +1,5 @@
 """Scenes, or a lab's own footage, to a dataset, and back to plain files."""
 
-from headforge.studies.pose.synth.export import export_dataset
-from headforge.studies.pose.synth.plan import plan_dataset
+from headforge.lazy import lazy_exports
 
-__all__ = ["export_dataset", "plan_dataset"]
+__getattr__ = lazy_exports(__name__, {"export_dataset": "export", "plan_dataset": "plan"})

@@ -11,7 +11,8 @@ from headforge.formats.calibration import write_calibration
 from headforge.formats.poses import write_poses
 from headforge.jobs.threads import map_threads
 from headforge.progress import progress
-from headforge.studies.pose.fields import Clip, cameras_of
+from headforge.studies.pose.clips import Clip
+from headforge.studies.pose.fields import cameras_of
 
 
 def export_dataset(dataset: Dataset, folder: Path) -> None:

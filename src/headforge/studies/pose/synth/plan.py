@@ -23,8 +23,6 @@ from headforge.studies.pose.synth.sensor import sense_frames
 
 _RENDER_CODE = (
     "assets/*.py",
-    "geometry/*.py",
-    "kernels/vectors.py",
     "physics/render/*.py",
     "studies/pose/scenes/*.py",
     "studies/pose/synth/render.py",
@@ -110,6 +108,6 @@ def _provenance(recipe: Recipe, blender: str | None, subject_keys: dict[str, str
     return {
         **software_versions(),
         "blender": blender,
-        "heads": asset and asset.model_dump(include={"source", "licence", "credit", "sha256"}),
+        "heads": asset and asset.provenance(),
         "subject_keys": subject_keys,
     }

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.studies.pose.tracking.matching import (
     CELL_PX,
     COUNT,
@@ -26,11 +26,10 @@ _MODEL_ERROR_PX = 0.08  # a cell does not quite move as a point
 _OUTLIER_CHI_SQUARED = 6.0
 
 
-@kernel
 def noise_variance(sums: np.ndarray) -> float:
     """Of a pixel's residual, where the fit is ordinary."""
-    seen = sums[:, COUNT] > 0
-    return (np.median(sums[seen, RESIDUAL] / sums[seen, COUNT]) if seen.any() else 0.0) + 0.01
+    seen = sums[sums[:, COUNT] > 0]
+    return (float(np.median(seen[:, RESIDUAL] / seen[:, COUNT])) if len(seen) else 0.0) + 0.01
 
 
 @kernel
@@ -43,7 +42,7 @@ def mean_correlation(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return totals / counts
 
 
-@kernel
+@inlined
 def _miss_px(sums: np.ndarray, cell: int, noise: float) -> tuple[float, float]:
     """The flow that remains, H⁻¹b, held towards zero where there is no texture."""
     damping = _PIXELS_PER_SAMPLE * noise
@@ -115,6 +114,6 @@ def cell_features(
     return features
 
 
-@kernel
+@inlined
 def _squash(value: float) -> float:
     return value / (1 + abs(value) / 4)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.spatial.distance import cdist
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 from headforge.geometry.camera import Camera
 from headforge.kernels.vectors import add_scaled, cross, dot, rotate, row, transform
 from headforge.studies.pose.tracking.matching import CELL_PX
@@ -160,7 +160,7 @@ def pose_normal_equations(
     return matrix, vector
 
 
-@kernel
+@inlined
 def _pull(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) -> tuple[float, float, float]:
     """w·H·s and w·b·s, for one unknown's flow s = (x, y)."""
     return (
@@ -170,18 +170,17 @@ def _pull(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) ->
     )
 
 
-@kernel
 def fit_pose_robustly(
-    slopes: np.ndarray, misses_px: np.ndarray, confidence: np.ndarray, tolerance_px: float
+    slopes: np.ndarray, matches: np.ndarray, confidence: np.ndarray, tolerance_px: float
 ) -> np.ndarray:
-    """Weights that keep the matches which one rigid step explains. The tolerance shrinks to its own."""
-    by_pose = np.ascontiguousarray(slopes[:, :, :POSE_UNKNOWNS]).reshape(-1, POSE_UNKNOWNS)
-    weights = confidence
+    """Weights that keep the matches which one rigid step explains. The tolerance shrinks to its own.
+
+    `matches` are evidence with H = I, so that b is each one's miss in pixels.
+    """
+    by_pose, weights = slopes[..., :POSE_UNKNOWNS].reshape(-1, POSE_UNKNOWNS), confidence
     for loosened in (16, 8, 4, 2, 1, 1, 1):
-        weighted = by_pose.T * np.repeat(weights, 2)
-        step = np.linalg.solve(
-            weighted @ by_pose + 0.01 * np.eye(POSE_UNKNOWNS), weighted @ misses_px.ravel()
-        )
-        left_px = misses_px - (by_pose @ step).reshape(-1, 2)
-        weights = confidence / (1 + (left_px**2).sum(1) / (loosened * tolerance_px) ** 2) ** 2
+        matrix, vector = pose_normal_equations(slopes, matches, weights)
+        step = np.linalg.solve(matrix + 0.01 * np.eye(POSE_UNKNOWNS), vector)
+        x, y = (matches[:, 3:] - (by_pose @ step).reshape(-1, 2)).T
+        weights = confidence / (1 + (x * x + y * y) / (loosened * tolerance_px) ** 2) ** 2
     return weights

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from headforge.compiled import kernel
+from headforge.compiled import inlined, kernel
 
 CELL_PX = 8
 PATCH_PX = 16  # at half size
@@ -54,7 +54,7 @@ def search(
     return found_px, correlation
 
 
-@kernel
+@inlined
 def _peak_offset(scores: np.ndarray, best: int, step: int) -> float:
     """The top of the parabola through a peak and its two neighbours."""
     before, after = scores[best - step], scores[best + step]
@@ -96,14 +96,14 @@ def warp(frame: np.ndarray, cells: np.ndarray, neighbours: np.ndarray, flow_px: 
     return warped
 
 
-@kernel
+@inlined
 def _spline(before: f32, here: f32, after: f32, offset: f32) -> f32:
     """The quadratic B-spline. It blurs a little, but unlike an interpolant it favours no whole pixel."""
     offset, bend = min(max(offset, f32(-1)), f32(1)), after + before - here - here
     return here + f32(0.125) * bend + f32(0.5) * offset * (after - before + offset * bend)
 
 
-@kernel
+@inlined
 def _copy_square(
     pictures: np.ndarray, camera: int, top: int, left: int, side: int, flat: np.ndarray, outside: f32
 ) -> None:
@@ -116,7 +116,7 @@ def _copy_square(
             flat[unsigned((y - top) * side + x - left)] = pictures[camera, unsigned(y), unsigned(x)]
 
 
-@kernel
+@inlined
 def _flow_slope(flow_px: np.ndarray, cell: int, before: int, after: int) -> tuple[f32, f32]:
     apart_px = CELL_PX * max((before != cell) + (after != cell), 1)
     across, down = flow_px[after, 0] - flow_px[before, 0], flow_px[after, 1] - flow_px[before, 1]

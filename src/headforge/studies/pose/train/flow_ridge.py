@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from headforge.learning.trainer import Outcome
-from headforge.studies.pose.fields import Clip
-from headforge.studies.pose.train.job import Job
+from headforge.studies.pose.clips import Clip
+from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.steps import step_spread, true_steps
 
@@ -23,7 +23,7 @@ def pooled_flow(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     ).astype(float)
 
 
-def train_flow_ridge(job: Job) -> Outcome:
+def train_flow_ridge(job: PoseJob) -> Outcome:
     """The penalty is the best on the validation split."""
 
     def flows(clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:

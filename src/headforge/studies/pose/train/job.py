@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import torch
 
-from headforge.learning.loop import CHECKPOINT_FILE, History, Loss, Samples, fit, load_weights
-from headforge.learning.stored import StoredModel
-from headforge.studies.pose.fields import Clip, sample_pieces
+from headforge.learning.networks import load_weights
+from headforge.learning.trainer import Job
+from headforge.studies.pose.clips import Clip, sample_pieces
 from headforge.studies.pose.train.recipe import Training
 
 _PIECE_FRAMES = 25
@@ -16,13 +15,9 @@ _VALIDATION_PART = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class PoseJob(Job[Training]):
     training: list[Clip]
     validation: list[Clip]
-    recipe: Training
-    parent: StoredModel | None
-    folder: Path
-    device: torch.device
 
     def pieces(self, *, overlap: bool = False) -> tuple[list[Clip], list[Clip]]:
         """Short clips to train and to validate on, as many as the recipe allows."""
@@ -32,10 +27,6 @@ class Job:
             self.validation, pairs=pairs // _VALIDATION_PART + 1
         )
 
-    def fit(self, network: torch.nn.Module, loss: Loss, training: Samples, validation: Samples) -> History:
+    def inherit(self, network: torch.nn.Module) -> None:
         if self.parent:
             load_weights(network, self.parent.arrays())
-        checkpoint = self.folder / CHECKPOINT_FILE
-        return fit(
-            network, loss, training, validation, self.recipe, checkpoint=checkpoint, device=self.device
-        )

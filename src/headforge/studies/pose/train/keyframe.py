@@ -10,13 +10,13 @@ import torch
 from headforge.errors import InputError
 from headforge.geometry.camera import Camera
 from headforge.learning.intervals import fit_intervals
-from headforge.learning.loop import weights_of
+from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Outcome
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
-from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.tracking.aligner import Aligner, Alignment
 from headforge.studies.pose.tracking.view import RigView
-from headforge.studies.pose.train.job import Job
+from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.survey import survey_rig
 from headforge.studies.pose.train.trust_net import TrustNet
@@ -43,7 +43,7 @@ def view_for(view: RigView, stated: list[Camera], given: list[Camera] | None) ->
     return view if all(map(Camera.is_close_to, given, stated)) else replace(view, cameras=given)
 
 
-def train_keyframe(job: Job) -> Outcome:
+def train_keyframe(job: PoseJob) -> Outcome:
     first = job.training[0]
     stated, calibrated = first.cameras(), first.group.setup["calibrated"]
     one_rig = all(clip.group.setup == first.group.setup for clip in job.training)
@@ -63,6 +63,7 @@ def train_keyframe(job: Job) -> Outcome:
     _require_agreement(samples[0] if all(samples) else [], training)
     network = TrustNet(job.recipe.channels)
     grid_index = [torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index]
+    job.inherit(network)
     history = job.fit(network, partial(_pose_loss, grid_index), *samples)
     del samples
 

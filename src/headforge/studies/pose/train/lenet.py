@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from headforge.learning.loop import weights_of
+from headforge.learning.networks import in_batches, weights_of
 from headforge.learning.trainer import Outcome
-from headforge.studies.pose.fields import Clip, resize_pictures
-from headforge.studies.pose.train.job import Job
+from headforge.studies.pose.clips import Clip
+from headforge.studies.pose.fields import resize_pictures
+from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.steps import step_spread, true_steps
 
@@ -38,7 +39,7 @@ def picture_grid(before: np.ndarray, after: np.ndarray, picture_px: tuple[int, i
     return np.block([list(resize_pictures(images, picture_px)) for images in (before, after)])
 
 
-def train_lenet(job: Job) -> Outcome:
+def train_lenet(job: PoseJob) -> Outcome:
     def grids(clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
         for before, after, step in zip(images, images[1:], true_steps(clip), strict=False):
             yield [picture_grid(before, after, job.recipe.picture_px), step]
@@ -54,10 +55,9 @@ def train_lenet(job: Job) -> Outcome:
     for samples in (training, validation):
         samples[1] = (samples[1] - least) / extent
     network = LeNet(len(job.training[0].cameras()), job.recipe.picture_px)
+    job.inherit(network)
     history = job.fit(network, _squared_error, training, validation)
-    with torch.inference_mode():
-        outputs = [network(batch.float()).numpy() for batch in torch.from_numpy(validation[0]).split(32)]
-    errors = (np.concatenate(outputs) - validation[1]) * extent
+    errors = (in_batches(network, validation[0], 32) - validation[1]) * extent
     fitted = {"least": least.tolist(), "extent": extent.tolist()} | step_spread(errors)
     return Outcome(arrays=weights_of(network), fitted=fitted, history=history)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from headforge.jobs.threads import map_threads
 from headforge.progress import progress
-from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.clips import Clip
 
 # From a clip and its (frame, camera, row, column) pictures, to one sample for each step.
 Sampler = Callable[[Clip, np.ndarray], Iterable[Sequence[np.ndarray]]]

@@ -7,8 +7,8 @@ import numpy as np
 from headforge.learning.intervals import COVERAGE
 from headforge.learning.trainer import Outcome
 from headforge.measures.frames import relative_pose
-from headforge.studies.pose.fields import Clip
-from headforge.studies.pose.train.job import Job
+from headforge.studies.pose.clips import Clip
+from headforge.studies.pose.train.job import PoseJob
 
 
 def true_steps(clip: Clip) -> np.ndarray:
@@ -21,6 +21,6 @@ def step_spread(errors: np.ndarray) -> dict[str, Any]:
     return {"step_half_width": np.quantile(np.abs(errors), COVERAGE, axis=0).tolist()}
 
 
-def train_zero(job: Job) -> Outcome:
+def train_zero(job: PoseJob) -> Outcome:
     """The head never moves."""
     return Outcome(arrays={}, fitted=step_spread(np.concatenate(list(map(true_steps, job.pieces()[1])))))

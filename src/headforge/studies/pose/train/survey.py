@@ -12,7 +12,7 @@ from headforge.errors import InputError
 from headforge.geometry.camera import Camera, pixel_grid
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import pose_to_matrix
-from headforge.studies.pose.fields import Clip
+from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner, skin_cells
 from headforge.studies.pose.tracking.features import measured_flow_px
 from headforge.studies.pose.tracking.matching import CELL_PX, search

@@ -5,6 +5,7 @@ from typing import Any
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
+from headforge.learning.scores import OWN, Scores, with_baselines
 from headforge.learning.stored import StoredModel
 from headforge.progress import progress
 from headforge.studies.tms.eval.metrics import PLACED_HEADS, examine_head, score
@@ -20,12 +21,13 @@ def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Pat
         raise InputError(
             f"{dataset.description.recipe['coil']} has changed since {dataset.path} was made. Restore it."
         )
+    models = with_baselines(model)
     routes = {
         name: Trained(one)
-        for name, one in {"": model, **model.read_baselines()}.items()
+        for name, one in models.items()
         if one.kind in ("segment", "uniform") or one.fitted["window"] == window
     }
-    if "" not in routes:
+    if OWN not in routes:
         raise InputError(f"{model.folder} is for another coil, distance_mm or window_mm than {dataset.path}.")
     heads = heads_in(dataset, split)
     exams = [
@@ -33,9 +35,9 @@ def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Pat
         for place, head in progress(enumerate(heads), "Scoring heads", len(heads))
     ]
     results = {name: score([exam[name] for exam in exams]) for name in routes}
-    scores = {"metrics": results.pop(""), "baselines": results}
+    scores = Scores(dataset, split, models, results)
     if report:
         from headforge.studies.tms.eval.report import write_report  # matplotlib is slow to import
 
-        write_report(report, dataset, split, routes, exams[0], scores)
-    return scores
+        write_report(report, scores, exams[0])
+    return scores.as_json()

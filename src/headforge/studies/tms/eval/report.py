@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from headforge.datasets.dataset import Dataset
-from headforge.learning.loop import convergence_of, split_by_task
+from headforge.learning.report import (
+    TRUST,
+    learning_sections,
+    results_table,
+    spelled,
+)
+from headforge.learning.scores import OWN, Scores
 from headforge.reports.page import Section, Table, write_page
-from headforge.reports.plots import learning_curves
 from headforge.studies.tms.eval.metrics import PLACED_HEADS, POSITIONS, REACH_MM, Exam
 from headforge.studies.tms.limits import LIMITS
 from headforge.studies.tms.predict.pictures import windows_png
-from headforge.studies.tms.predict.trained import Trained
 
 _MEANINGS = {
     "segment": "segment the T1, then solve",
@@ -21,41 +23,19 @@ _MEANINGS = {
     "mean": "the training set's mean window",
 }
 _COLUMNS = {
-    "mre_grey": "grey",
-    "mre_white": "white",
-    "mre_csf": "CSF",
-    "mre_bone": "bone",
-    "mre_scalp": "scalp",
-    "placement_share": "placement",
-    "out_of_range_share": "out of range",
+    **{f"mre_{name.lower()}": (name, ".1%") for name in ("grey", "white", "CSF", "bone", "scalp")},
+    "placement_share": ("placement", ".1%"),
+    "out_of_range_share": TRUST["out_of_range_share"],
 }
-_STEPS = {None: "", 1: ": tissues", 2: ": field"}
 
 
-def write_report(
-    path: Path,
-    dataset: Dataset,
-    split: str,
-    routes: Mapping[str, Trained],
-    first: Mapping[str, Exam],
-    scores: dict[str, Any],
-) -> None:
-    """In `routes` and `first`, the model itself has the empty name."""
-    results = {"": scores["metrics"], **scores["baselines"]}
-    models = {name: one.model for name, one in routes.items()}
-    titles = {name: name or f"{models[''].kind} (this model)" for name in results}
-    rows = [
-        [
-            titles[name],
-            _MEANINGS[models[name].kind],
-            *(_percent(result[key]) for key in _COLUMNS),
-            convergence_of(models[name].history),
-        ]
-        for name, result in results.items()
-    ]
-    heads = list(scores["metrics"]["mre_grey_by_head"])
+def write_report(path: Path, scores: Scores, first: Mapping[str, Exam]) -> None:
+    """`first` has each route's exam on the first head."""
+    dataset, split, titles = scores.dataset, scores.split, scores.titles
+    heads = list(scores.results[OWN]["mre_grey_by_head"])
     by_head = [
-        [head, *(_percent(one["mre_grey_by_head"][head]) for one in results.values())] for head in heads
+        [head, *(spelled(one["mre_grey_by_head"][head], ".1%") for one in scores.results.values())]
+        for head in heads
     ]
     about = [
         "The mean relative error of the field's strength, "
@@ -64,34 +44,21 @@ def write_report(
         f"For `placement`, each route picks among {POSITIONS} positions within {REACH_MM} mm, "
         "at every yaw, on up to "
         f"{PLACED_HEADS} heads. It is the true field of its pick, against the best one's.",
-        *["This score is leaky: training saw these heads."]
-        * bool(set(heads) & set(models[""].data["subjects"])),
-        "Our copy of the paper ends before its results, so nothing here compares with them. " + LIMITS,
+        *scores.leaks("heads"),
+        f"Nothing here is compared with the paper's results. {LIMITS}",
     ]
     sample = dataset[dataset.samples(split)[0]]
     example = {"solver": sample["strength"].astype(float)} | {
         titles[name]: first[name].example for name in titles
     }
-    histories = {
-        titles[name] + _STEPS[task]: epochs
-        for name in titles
-        if name != "before"
-        for task, epochs in split_by_task(models[name].history).items()
-    }
     sections = [
-        Section(
-            "Results", about, tables=[Table(["route", "what it is", *_COLUMNS.values(), "training"], rows)]
-        ),
+        Section("Results", about, tables=[results_table(scores, _MEANINGS, _COLUMNS)]),
         Section(
             "One window",
             ["A slice along the handle, with the coil above it."],
             [windows_png(sample["t1"], example)],
         ),
         Section("Grey matter, by head", tables=[Table(["head", *titles.values()], by_head)]),
-        *([Section("Learning curves", pngs=[learning_curves(histories)])] if histories else []),
+        *learning_sections(scores, tasks={1: "tissues", 2: "field"}),
     ]
     write_page(path, "TMS fields", sections)
-
-
-def _percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"

@@ -1,6 +1,7 @@
 """The field under one placement."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from headforge.formats.nifti import has_two_spaces, read_about, write_volume
 from headforge.formats.placements import as_placement, may_use_qform, read_placement
 from headforge.geometry.volume import Volume
 from headforge.jobs.threads import map_threads
+from headforge.measures.frames import transform_points
 from headforge.studies.tms.predict.landmarks import from_mni, site_mni_mm
 from headforge.studies.tms.predict.routes import Head
 from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
@@ -22,7 +24,6 @@ from headforge.studies.tms.synth.solving import inductor_of
 _MOTOR_YAW_DEG = 45
 _MOST_DIDT = 1000
 _OURS = "headforge tms field:"  # starts the description of a volume that a rerun may replace
-_CHUNK_POINTS = 250_000
 
 
 def solve_field(
@@ -65,25 +66,25 @@ def solve_field(
     gap_mm = head.scalp.require_outside(windings, matrix)
 
     labels = head.labels.nearest_on(head.image.affine, head.image.shape)
-    points_mm = labels.points_mm(inside := labels.values > 0)
     if head.network:
-        values = head.windows(windings, matrix[None], gap_mm)[0].nearest(points_mm)
+        field_at, gain = head.windows(windings, matrix[None], gap_mm)[0].nearest, abs(didt_a_us)
     else:
-        solution = head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None])
-        parts = np.array_split(points_mm, len(points_mm) // _CHUNK_POINTS + 1)
-        values = np.concatenate(list(map_threads(solution.field_v_m, parts)))
-    field = np.zeros((*labels.shape, *values.shape[1:]), np.float32)
-    field[inside] = values = (abs(didt_a_us) if head.network else didt_a_us) * values
-    strength = np.linalg.norm(values.reshape(len(values), -1), axis=1)
+        field_at, gain = (
+            head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None]).field_v_m,
+            didt_a_us,
+        )
+    field, strength = _on_voxels(
+        labels, lambda points_mm: gain * field_at(points_mm), () if head.network else (3,)
+    )
     result = {
         "matsimnibs": matrix.tolist(),
         "distance_mm": gap_mm,
         "didt_a_per_us": didt_a_us,
         "voxel_mm": None if head.network else spacing_mm.tolist(),
-    } | _grey_peak(strength, labels.values[inside], points_mm)
+    } | _grey_peak(strength, labels)
     if output:
-        result |= _write(Path(output), Path(str(stem)), head, labels.like(field), labels, result)
-    return result | {"field": labels.like(field)}
+        result |= _write(Path(output), Path(str(stem)), head, field, strength, labels, result)
+    return result | {"field": field}
 
 
 def require_dose(didt_a_us: float) -> None:
@@ -125,19 +126,40 @@ def _stem(output: Path, head: Head) -> Path:
     return stem
 
 
-def _grey_peak(strength: np.ndarray, labels: np.ndarray, points_mm: np.ndarray) -> dict[str, Any]:
+def _on_voxels(
+    labels: Volume, field_at: Callable[[np.ndarray], np.ndarray], components: tuple[int, ...]
+) -> tuple[Volume, Volume]:
+    """The field within the head, and its strength."""
+    field, strength = (np.zeros((*labels.shape, *more), np.float32) for more in (components, ()))
+
+    def fill(i: int) -> None:
+        j, k = np.nonzero(labels.values[i])
+        field[i, j, k] = values = field_at(transform_points(labels.affine, np.c_[np.full_like(j, i), j, k]))
+        strength[i, j, k] = np.linalg.norm(values.reshape(len(j), -1), axis=1)
+
+    list(map_threads(fill, np.flatnonzero(labels.values.any((1, 2)))))
+    return labels.like(field), labels.like(strength)
+
+
+def _grey_peak(strength: Volume, labels: Volume) -> dict[str, Any]:
     """The 99.9th percentile, as single voxels at a border overshoot; and the centre of what is above it."""
-    if not (grey := labels == Tissue.GREY).any():
+    if not (grey := labels.values == Tissue.GREY).any():
         return {"grey_peak_v_per_m": None, "grey_peak_mm": None}
-    peak = np.percentile(strength[grey], 99.9)
+    peak = np.percentile(strength.values[grey], 99.9)
     return {
         "grey_peak_v_per_m": float(peak),
-        "grey_peak_mm": np.median(points_mm[grey & (strength >= peak)], 0).tolist(),
+        "grey_peak_mm": np.median(labels.points_mm(grey & (strength.values >= peak)), 0).tolist(),
     }
 
 
 def _write(
-    output: Path, stem: Path, head: Head, field: Volume, labels: Volume, result: dict[str, Any]
+    output: Path,
+    stem: Path,
+    head: Head,
+    field: Volume,
+    strength: Volume,
+    labels: Volume,
+    result: dict[str, Any],
 ) -> dict[str, str]:
     from headforge.studies.tms.predict.pictures import field_png  # matplotlib is slow to import
 
@@ -147,7 +169,7 @@ def _write(
     )
     write_atomically(
         Path(files["picture"]),
-        field_png(field, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"]),
+        field_png(strength, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"]),
     )
     if head.conductivity_s_m:
         files["labels"] = f"{stem}_labels.nii.gz"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, require_empty, write_atomically, write_json
+from headforge.files import PathLike, claim_export, content_key, write_atomically, write_json
 from headforge.formats.placements import write_brainsight, write_localite, write_matrices
 from headforge.formats.tables import write_table
 from headforge.progress import log
@@ -27,16 +27,6 @@ from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
 MAX_POSITIONS = 100_000
 _POSITIONS, _NETWORK_POSITIONS = 2790, 60
 _EDGE_SHARE, _NEAR_CUT_MM, _RADIAL = 0.95, 35, 0.87
-_FILES = (
-    "placement.json",
-    "placement.txt",
-    "brainsight.txt",
-    "localite-ras.xml",
-    "localite-lps.xml",
-    "scalp.csv",
-    "scalp.png",
-    "report.html",
-)
 
 
 def optimize_placement(
@@ -73,8 +63,6 @@ def optimize_placement(
         raise InputError(
             f"--positions may be 1 to {MAX_POSITIONS:,}, --reach up to 150 mm, and --didt is positive."
         )
-    if output:
-        require_empty(Path(output), but=_FILES if Path(output, _FILES[0]).exists() else ())
     windings, spacing_mm = load_coil(coil), head.solver_spacing_mm(voxel_mm)
     points_mm = target_points_mm(head, target, space=space, label=label, radius_mm=radius_mm)
     along = None
@@ -83,6 +71,10 @@ def optimize_placement(
         if not along.any():
             raise InputError("--direction 0,0,0 points nowhere.")
         along = along / np.linalg.norm(along)
+    target_mm, direction_used = points_mm.mean(0).tolist(), None if along is None else along.tolist()
+    source = content_key([str(head.path.resolve()), windings.key, target_mm, direction_used])
+    if output:
+        claim_export(Path(output), Path(output, "placement.json"), source)
 
     candidates = lay_out(
         head,
@@ -101,9 +93,9 @@ def optimize_placement(
         "matsimnibs": found.placement.tolist(),
         "target_v_per_m": didt_a_us * found.target_v_m,
         "objective": objective,
-        "direction": None if along is None else along.tolist(),
+        "direction": direction_used,
         "didt_a_per_us": didt_a_us,
-        "target_mm": points_mm.mean(0).tolist(),
+        "target_mm": target_mm,
         "target_depth_mm": candidates.depth_mm,
         "yaw_deg": found.yaw_deg,
         "placements_scored": int(candidates.clear.sum()),
@@ -113,7 +105,7 @@ def optimize_placement(
     for warning in result["warnings"]:
         log.warning("%s", warning)
     if output:
-        _write(Path(output), head, result, candidates, found)
+        _write(Path(output), head, result | {"source": source}, candidates, found)
     return result
 
 

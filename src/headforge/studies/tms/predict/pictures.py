@@ -13,10 +13,8 @@ _GREYS = np.array([1, 0.85, 0.7, 0.95, 0.55, 0.8])  # by class
 _ACROSS_MM, _DOWN_MM, _LEVEL_MM = np.arange(-80, 80, 0.5), np.arange(-5, 85, 0.5), 30
 
 
-def field_png(field: Volume, labels: Volume, placement: np.ndarray, top: float | None) -> bytes:
+def field_png(strength: Volume, labels: Volume, placement: np.ndarray, top: float | None) -> bytes:
     """Cuts in the coil's frame. Where the brain is labelled, only it is coloured."""
-    strength = field.like(np.linalg.norm(field.values.reshape(*field.shape, -1), axis=-1))
-    shown = strength.like(strength.values * is_brain(labels.values)) if top else strength
     cuts: dict[str, tuple] = {
         "across the wings": (_ACROSS_MM[None], 0, _DOWN_MM[:, None]),
         "along the handle, which is on the left": (0, _ACROSS_MM[None], _DOWN_MM[:, None]),
@@ -28,12 +26,13 @@ def field_png(field: Volume, labels: Volume, placement: np.ndarray, top: float |
     ):
         points_mm = np.stack(np.broadcast_arrays(*places), -1) @ placement[:3, :3].T + placement[:3, 3]
         extent = (-80, 80, 85, -5) if np.ndim(places[2]) else (-80, 80, -80, 80)
-        axis.imshow(_GREYS[CLASS_OF[labels.nearest(points_mm)]], "gray", vmin=0, vmax=1, extent=extent)
+        tissues = labels.nearest(points_mm)
+        axis.imshow(_GREYS[CLASS_OF[tissues]], "gray", vmin=0, vmax=1, extent=extent)
         colours = axis.imshow(
-            np.ma.masked_equal(shown.nearest(points_mm), 0),
+            np.ma.masked_equal(strength.nearest(points_mm) * (is_brain(tissues) if top else 1), 0),
             "inferno",
             vmin=0,
-            vmax=top or shown.values.max(),
+            vmax=top or strength.values.max(),
             extent=extent,
         )
         axis.set(title=title, xlabel="mm")

@@ -1,7 +1,5 @@
 """A trained model, ready to run."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from scipy import ndimage
@@ -9,12 +7,10 @@ from scipy.special import softmax
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.assets.anatomy.outline import largest_part
-from headforge.errors import InputError
 from headforge.geometry.volume import Volume
-from headforge.learning.loop import load_weights
-from headforge.learning.onnx import export_network
+from headforge.learning.networks import in_batches, load_weights
 from headforge.learning.stored import StoredModel
-from headforge.studies.tms.fields import T1_LEVELS, t1_windows, window_grid
+from headforge.studies.tms.fields import t1_windows, window_grid
 from headforge.studies.tms.tissues import CLASSES, CONDUCTIVITY_S_M
 from headforge.studies.tms.train.networks import SEGMENTER_STEP, build_network
 
@@ -51,34 +47,7 @@ class Trained:
         conductivity[head] = softmax(logits[head][:, 1:], 1) @ CONDUCTIVITY_S_M[1:CLASSES]
         return t1.like(labels), t1.like(conductivity)
 
-    @torch.inference_mode()
     def strengths(self, t1: Volume, placements: np.ndarray) -> np.ndarray:
         """The window under each placement, in V/m at 1 A/µs."""
-        windows = torch.from_numpy(
-            t1_windows(t1, placements, self.window["window_mm"], self.window["distance_mm"])
-        )
-        return torch.cat([self.network(part.float()) for part in windows.split(_BATCH)]).numpy()
-
-
-def export_model(model: StoredModel, folder: Path) -> None:
-    if model.kind in ("uniform", "mean"):
-        raise InputError(f"{model.folder} is a {model.kind} model, which has no network to export.")
-    trained, rng, whole = Trained(model), np.random.default_rng(0), model.kind == "segment"
-    shapes = [(2, 32, 48, 64), (1, 48, 32, 32)] if whole else [(2, *trained.shape), (3, *trained.shape)]
-    example, trial = (rng.uniform(0, 2 * T1_LEVELS, shape) for shape in shapes)
-    export_network(
-        model,
-        trained.network,
-        folder,
-        names=("t1", "logits" if whole else "strength_v_m"),
-        free_axes=["batch", "x", "y", "z"] if whole else ["batch"],
-        inputs=(example, trial),
-        meaning={
-            "t1": "headforge.studies.tms.t1.normalised, "
-            + (
-                f"padded to multiples of {SEGMENTER_STEP}"
-                if whole
-                else "through tms.fields.for_windows and t1_windows"
-            )
-        },
-    )
+        windows = t1_windows(t1, placements, self.window["window_mm"], self.window["distance_mm"])
+        return in_batches(self.network, windows, _BATCH)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from headforge.jobs.recipes import (
+    Range,
     Settings,
     SplitShares,
     recipe_resolver,
@@ -13,31 +14,21 @@ from headforge.jobs.recipes import (
 MAX_HEADS, MAX_PLACEMENTS = 100_000, 2000
 
 
-def _within(least: float, most: float) -> AfterValidator:
-    def check(ends: tuple[float, float]) -> tuple[float, float]:
-        if not least <= ends[0] <= ends[1] <= most:
-            raise ValueError(f"give a lower and an upper end, from {least} to {most}")
-        return ends
-
-    return AfterValidator(check)
-
-
-Range = tuple[float, float]
-Brightness = Annotated[Range, _within(0, 3)]
+Brightness = Range[Annotated[float, Field(ge=0, le=3)]]
 
 
 class Anatomy(Settings):
-    size: Annotated[Range, _within(0.6, 1.3)]
+    size: Range[Annotated[float, Field(ge=0.6, le=1.3)]]
     stretch: Annotated[float, Field(ge=0, le=0.1)]
     warp_mm: Annotated[float, Field(ge=0, le=5)]
     tilt_deg: Annotated[float, Field(ge=0, le=15)]
-    gyrus_mm: Annotated[Range, _within(6, 40)]
-    sulcus_depth_mm: Annotated[Range, _within(0, 35)]
-    sulcus_width_mm: Annotated[Range, _within(0, 6)]
-    cortex_mm: Annotated[Range, _within(1, 6)]
-    csf_mm: Annotated[Range, _within(0, 8)]
-    skull_mm: Annotated[Range, _within(2, 12)]
-    scalp_mm: Annotated[Range, _within(2, 14)]
+    gyrus_mm: Range[Annotated[float, Field(ge=6, le=40)]]
+    sulcus_depth_mm: Range[Annotated[float, Field(ge=0, le=35)]]
+    sulcus_width_mm: Range[Annotated[float, Field(ge=0, le=6)]]
+    cortex_mm: Range[Annotated[float, Field(ge=1, le=6)]]
+    csf_mm: Range[Annotated[float, Field(ge=0, le=8)]]
+    skull_mm: Range[Annotated[float, Field(ge=2, le=12)]]
+    scalp_mm: Range[Annotated[float, Field(ge=2, le=14)]]
 
 
 class Contrast(Settings):
@@ -53,9 +44,9 @@ class Contrast(Settings):
 
 class Imaging(Settings):
     contrast: Contrast
-    bias: Annotated[Range, _within(0, 0.5)]
-    resolution_mm: Annotated[Range, _within(0.1, 6)]
-    noise: Annotated[Range, _within(0, 0.3)]
+    bias: Range[Annotated[float, Field(ge=0, le=0.5)]]
+    resolution_mm: Range[Annotated[float, Field(ge=0.1, le=6)]]
+    noise: Range[Annotated[float, Field(ge=0, le=0.3)]]
 
 
 class Split(SplitShares):

@@ -8,7 +8,7 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.files import PathLike, file_sha256, natural_order, source_key
-from headforge.formats.tables import read_sheets
+from headforge.formats.tables import find_headers
 from headforge.geometry.volume import Volume
 from headforge.jobs.recipes import Overrides, study_layers
 from headforge.jobs.runner import generate
@@ -61,7 +61,7 @@ def import_scans(
     recipe = resolve_recipe(layers, "--set")
     keys = np.random.default_rng(recipe.seed).permutation(sorted(distinct)).tolist()
     subjects = [Scanned(f"scan-{key[:10]}", index, *distinct[key][1:]) for index, key in enumerate(keys)]
-    code = source_key("studies/tms/synth/own.py", "studies/tms/synth/importing.py", "geometry/tetrahedra.py")
+    code = source_key("studies/tms/synth/own.py", "studies/tms/synth/importing.py")
     plan = plan_subjects(recipe, subjects, [[distinct[key][0] for key in keys], code], keys, {})
     with Cores(workers) as cores:
         generate(plan, Path(output), cores)
@@ -76,18 +76,15 @@ def _from_folder(folder: Path) -> list[tuple[Path, Path]]:
 
 def _from_table(path: Path) -> list[tuple[Path, Path]]:
     """Paths start at the table's folder."""
-    sheet = read_sheets(path)[0]
-    header = next(
-        (i for i, (_, row) in enumerate(sheet.rows) if {"t1", "labels"} <= {cell.lower() for cell in row}),
-        None,
-    )
-    if header is None:
+    if not (found := find_headers(path, lambda row: {"t1", "labels"} <= {cell.lower() for cell in row})):
         raise InputError(f"{path} needs a row of headings with `t1` and `labels`.")
+    sheet, header = found[0]
     table, pairs = sheet.table_under(header), []
-    columns = [[heading.lower() for heading in table.headings].index(name) for name in ("t1", "labels")]
-    for line, row in zip(table.lines, table.rows, strict=True):
-        if len(row) <= max(columns) or not all(row[column] for column in columns):
+    headings = [heading.lower() for heading in table.headings]
+    columns = (table.cells(headings.index(name)) for name in ("t1", "labels"))
+    for line, *names in zip(table.lines, *columns, strict=True):
+        if not all(names):
             raise InputError(f"{path}, line {line} lacks a T1 or its labels.")
-        t1, labels = (path.parent / Path(row[column]).expanduser() for column in columns)
+        t1, labels = (path.parent / Path(name).expanduser() for name in names)
         pairs.append((t1, labels_file(labels)))
     return pairs

@@ -23,18 +23,9 @@ from headforge.studies.tms.synth.stages import (
 )
 
 _OWN = "studies/tms/"
-_SHARED_CODE = ("geometry/volume.py", f"{_OWN}tissues.py", f"{_OWN}synth/stages.py")
-_HEAD_CODE = (
-    "assets/anatomy/outline.py",
-    *(f"{_OWN}scenes/{name}.py" for name in ("head", "noise", "template")),
-)
-_SOLVER_CODE = (
-    f"{_OWN}fields.py",
-    "kernels/*.py",
-    "physics/potential/*.py",
-    f"{_OWN}scenes/scalp.py",
-    f"{_OWN}synth/solving.py",
-)
+_SHARED_CODE = (f"{_OWN}tissues.py", f"{_OWN}synth/stages.py")
+_HEAD_CODE = tuple(f"{_OWN}scenes/{name}.py" for name in ("head", "noise", "template"))
+_SOLVER_CODE = (f"{_OWN}fields.py", f"{_OWN}scenes/scalp.py", f"{_OWN}synth/solving.py")
 
 
 def plan_dataset(recipe: Recipe) -> Plan:
@@ -42,7 +33,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
     asset = read_manifest()["anatomy"]
     heads = [recipe.seed, recipe.anatomy.model_dump(), asset.sha256, source_key(*_HEAD_CODE)]
     scans = [recipe.t1.model_dump(), source_key(f"{_OWN}scenes/scan.py")]
-    provenance = {"anatomy": asset.model_dump(include={"source", "licence", "credit", "sha256"})}
+    provenance = {"anatomy": asset.provenance()}
     return plan_subjects(
         recipe, [Procedural(recipe, i) for i in range(recipe.heads)], heads, scans, provenance
     )

@@ -1,9 +1,7 @@
 """Training the segmenter on patches, and the paper's networks on windows, in its two steps."""
 
 import math
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,18 +10,9 @@ from torch.nn import functional
 from headforge.assets.anatomy.labels import Tissue
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
-from headforge.learning.loop import (
-    CHECKPOINT_FILE,
-    History,
-    Loss,
-    Samples,
-    choose_device,
-    fit,
-    load_weights,
-    weights_of,
-)
-from headforge.learning.stored import StoredModel
-from headforge.learning.trainer import Outcome, train_with_baselines
+from headforge.learning.history import History
+from headforge.learning.networks import in_batches, load_weights, weights_of
+from headforge.learning.trainer import Job, Outcome, train_with_baselines
 from headforge.studies.tms.fields import window_grid, window_settings
 from headforge.studies.tms.tissues import CLASS_OF
 from headforge.studies.tms.train.networks import FieldNet, MeanField, Segmenter, build_network
@@ -33,39 +22,29 @@ from headforge.studies.tms.train.recipe import Training
 _VALIDATION_PART, _BATCH = 25, 8
 _GREY_WEIGHT, _WEAKEST_V_M = 4, 0.02
 _TUNING = 0.2  # of the learning rate, when fine-tuning
-Fit = Callable[..., History]  # from a stage's name, its loss, and the two sets of samples
 
 
-def train_model(
-    dataset: Dataset, folder: Path, recipe: Training, *, parent: StoredModel | None, device: str
-) -> None:
-    if parent and parent.kind != "segment" and parent.fitted["window"] != window_settings(dataset):
+def train_model(job: Job[Training]) -> None:
+    parent = job.parent
+    if parent and parent.kind != "segment" and parent.fitted["window"] != window_settings(job.dataset):
         raise InputError(
-            f"--from {parent.folder} is for another coil, distance_mm or window_mm than {dataset.path}."
+            f"--from {parent.folder} is for another coil, distance_mm or window_mm than {job.dataset.path}."
         )
-    train_with_baselines(dataset, folder, recipe, parent, partial(_fit_one, dataset, choose_device(device)))
+    train_with_baselines(job, _fit_one)
 
 
-def _fit_one(
-    dataset: Dataset, device: torch.device, recipe: Training, parent: StoredModel | None, folder: Path
-) -> Outcome:
+def _fit_one(job: Job[Training]) -> Outcome:
+    dataset, recipe, parent = job.dataset, job.recipe, job.parent
     window = window_settings(dataset)
     counts = {"train": recipe.samples, "validation": recipe.samples // _VALIDATION_PART + 1}
     network = build_network(recipe.model, recipe.width, window_grid(window["window_mm"], 0)[1])
     if parent:
         load_weights(network, parent.arrays())
-        recipe = recipe.model_copy(update={"learning_rate": _TUNING * recipe.learning_rate})
-
-    def fit_stage(stage: str, loss: Loss, training: Samples, validation: Samples) -> History:
-        checkpoint = folder / f"{stage}-{CHECKPOINT_FILE}"
-        share = recipe.tissue_share if stage == "tissues" else 1
-        settings = recipe.model_copy(update={"epochs": math.ceil(share * recipe.epochs)})
-        return fit(network, loss, training, validation, settings, checkpoint=checkpoint, device=device)
-
+        job = job.changed(learning_rate=_TUNING * recipe.learning_rate)
     history: History = []
     if isinstance(network, Segmenter):
         patches = (cut_patches(dataset, split, count, recipe.seed) for split, count in counts.items())
-        history = fit_stage("patches", patch_loss, *patches)
+        history = job.fit(network, patch_loss, next(patches), next(patches))
     elif recipe.model != "uniform":
         assert isinstance(network, MeanField)
         training, validation = (
@@ -75,9 +54,8 @@ def _fit_one(
         if not parent:
             network.typical = _typical(training[2], flips)
         if isinstance(network, FieldNet):
-            history = _fit_field_net(network, fit_stage, recipe.loss, flips, training, validation)
-    subjects = [group.subject for group, _ in dataset.spans("train")]
-    return Outcome(arrays=weights_of(network), fitted={"window": window}, history=history, subjects=subjects)
+            history = _fit_field_net(job, network, flips, training, validation)
+    return Outcome(arrays=weights_of(network), fitted={"window": window}, history=history)
 
 
 def _windows(dataset: Dataset, split: str, count: int, seed: int) -> list[np.ndarray]:
@@ -101,25 +79,29 @@ def _typical(strength: np.ndarray, flips: bool) -> torch.Tensor:
 
 
 def _fit_field_net(
-    network: FieldNet, fit_stage: Fit, kind: str, flips: bool, *splits: list[np.ndarray]
+    job: Job[Training],
+    network: FieldNet,
+    flips: bool,
+    training: list[np.ndarray],
+    validation: list[np.ndarray],
 ) -> History:
     """The tissues' network first. It is then held, so its answers are worked out once."""
     history: History = []
     if network.tissue_net:
         network.field_net.requires_grad_(False)
-        epochs = fit_stage("tissues", _tissue_loss, *(split[:2] for split in splits))
+        shorter = job.changed(epochs=math.ceil(job.recipe.tissue_share * job.recipe.epochs))
+        epochs = shorter.fit(network, _tissue_loss, training[:2], validation[:2], "tissues-")
         history += [epoch | {"task": 1} for epoch in epochs]
         network.field_net.requires_grad_(True)
         network.tissue_net.requires_grad_(False)
-        for split in splits:
-            with torch.no_grad():
-                parts = (
-                    network.tissue_logits(part.float()).softmax(1)
-                    for part in torch.from_numpy(split[0]).split(_BATCH)
-                )
-                split.append(torch.cat([(255 * part).round().byte() for part in parts]).numpy())
-    epochs = fit_stage("fields", partial(_field_loss, kind, flips), *splits)
+        for split in (training, validation):
+            split.append(in_batches(partial(_tissue_shares, network), split[0], _BATCH))
+    epochs = job.fit(network, partial(_field_loss, job.recipe.loss, flips), training, validation, "fields-")
     return history + [epoch | {"task": 2} for epoch in epochs]
+
+
+def _tissue_shares(network: FieldNet, t1: torch.Tensor) -> torch.Tensor:
+    return (255 * network.tissue_logits(t1).softmax(1)).round().byte()
 
 
 def _flipped(*volumes: torch.Tensor) -> list[torch.Tensor]:

@@ -1,0 +1,10 @@
+"""What a process of our own does first. A program that imports headforge is left as it is."""
+
+import atexit
+import gc
+
+
+def collect_garbage_rarely() -> None:
+    """Libraries make millions of lasting objects as they load. Sweeping them takes a fifth of the start."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
