@@ -258,3 +258,12 @@ def test_includes_that_circle_or_double_are_refused_at_once(suffix, include, tmp
         (tmp_path / f"25{suffix}").write_text(last)
         with pytest.raises(InputError, match=message):
             read_deck(tmp_path / f"0{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("sample", "note"), [("coil.ccd", "# Åbo 1\n"), ("test.001", "Comments :Åbo 1\n")], indirect=["sample"]
+)
+def test_a_letter_in_a_note_ends_no_line(sample, note):
+    """Å holds the byte that Latin-1 has for a new line."""
+    _, content, read = sample
+    np.testing.assert_array_equal(read(note.encode() + content), read(content))

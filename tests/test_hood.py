@@ -309,3 +309,10 @@ def test_a_speed_in_metres_a_second_is_not_taken_for_km_h(tmp_path):
     )
     with pytest.raises(InputError, match="`speed_ms` would be passed over"):
         hood.import_results(tmp_path / "a.csv", tmp_path / "data")
+
+
+def test_a_vehicle_is_one_in_any_letter_case(tmp_path):
+    rows = "".join(f"{number}.k,{name},500,0,900\n" for number, name in enumerate(("Van", "VAN", "SUV")))
+    (tmp_path / "a.csv").write_text(f"deck,vehicle,x,y,hic15\n{rows}")
+    with pytest.raises(InputError, match="has 2 vehicles"):
+        hood.import_results(tmp_path / "a.csv", tmp_path / "data")

@@ -78,6 +78,7 @@ def test_a_bad_override_is_named(setting, message):
         ("study: pose\ntrain: &a {x: *a}", "levels"),
         ("study: pose\nseed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("study: pse", "`pose`"),
+        ("study: HOOD", "`hood`"),
         ("seed: 1", "study"),
         ("", "key: value"),
     ],

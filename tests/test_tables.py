@@ -67,7 +67,15 @@ def test_an_unclear_table_is_refused_by_its_place(text, message, tmp_path):
         read_poses(tmp_path / "p.csv")
 
 
-@pytest.mark.parametrize("text", ["0\n0.5\n1.25\n", "0\n0,5\n1,25\n", "frame,time_ms\n0,0\n1,500\n2,1250\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0\n0.5\n1.25\n",
+        "0\n0,5\n1,25\n",
+        "frame,time_ms\n0,0\n1,500\n2,1250\n",
+        "frame,time\n-,ms\n0,0\n1,500\n2,1250\n",
+    ],
+)
 def test_timestamps(text, tmp_path):
     (tmp_path / "t.txt").write_text(text)
     assert read_times_s(tmp_path / "t.txt").tolist() == [0, 0.5, 1.25]

@@ -24,6 +24,7 @@ from headforge.formats.placements import (
 )
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies import tms
+from headforge.studies.tms.predict.targets import _label_number
 from headforge.studies.tms.synth.own import read_labels
 
 MATRIX = pose_to_matrix([-48.5, -17.25, 91, 150, 30, 40])
@@ -175,3 +176,18 @@ def test_a_brainsight_export_is_refused_where_the_image_has_two_spaces(tmp_path)
         tms.solve_field(head, placement=tmp_path / "b.txt")
     (tmp_path / "b.txt").write_text((tmp_path / "b.txt").read_text().replace("NIfTI:", "NIfTI:S:"))
     assert tms.solve_field(head, placement=tmp_path / "b.txt")["matsimnibs"][2][3] == pytest.approx(101)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("atlas_LUT.txt", "# No. Label Name R G B A\n\n7   Top_L   1 2 3 0\n9   Deep   4 5 6 0\n"),
+        ("ATLAS.CSV", '"name","index"\n"Deep","9"\n"Top_L","7.0"\n'),
+        ("atlas.tsv", "index\tname\ttype\n7\tTop_L\tgrey matter\n9\tDeep nucleus\tgrey matter\n"),
+    ],
+)
+def test_an_atlass_names_are_read_from_any_table(name, text, tmp_path):
+    (tmp_path / name).write_text(text)
+    assert _label_number(tmp_path / "atlas.nii.gz", "top_l") == 7
+    with pytest.raises(InputError, match="several numbers" if "grey" in text else "no label named"):
+        _label_number(tmp_path / "atlas.nii.gz", "grey matter")

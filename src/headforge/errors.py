@@ -11,8 +11,9 @@ class InputError(Exception):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that is spelled most like `word`."""
-    return difflib.get_close_matches(word, list(choices), n=1, cutoff=0)[0]
+    """The choice that is spelled most like `word`, whatever the letter case."""
+    spellings = {choice.casefold(): choice for choice in choices}
+    return spellings[difflib.get_close_matches(word.casefold(), list(spellings), n=1, cutoff=0)[0]]
 
 
 def install_command(extra: str) -> str:

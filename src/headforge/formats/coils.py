@@ -34,7 +34,7 @@ def read_coil(path: Path) -> Coil:
 
 def _read_ccd(path: Path) -> Coil:
     """A comment, the count, a comment, and then six numbers a row."""
-    rows = [line.split() for line in path.read_text("latin-1").splitlines() if line.strip()[:1] not in "#"]
+    rows = [line.split() for line in path.read_text("latin-1").split("\n") if line.strip()[:1] not in "#"]
     try:
         dipoles = np.array(rows[1:], float)
         if rows and dipoles.shape == (int(*rows[0][:1]), 6):

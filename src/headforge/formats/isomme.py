@@ -24,7 +24,7 @@ class Channel:
 
     def samples(self) -> np.ndarray:
         lines = [
-            line for line in self.path.read_text("latin-1").splitlines() if line.strip() and ":" not in line
+            line for line in self.path.read_text("latin-1").split("\n") if line.strip() and ":" not in line
         ]
         if len(lines) != self._number("number of samples"):
             raise InputError(f"{self.path} holds {len(lines)} samples, unlike its header. Export it again.")

@@ -178,7 +178,7 @@ def _with_units(names: list[str], units: list[str]) -> list[str]:
 
 
 def _is_units(row: list[str]) -> bool:
-    return 2 * sum(map(is_unit, row)) > len(row)
+    return 2 * sum(is_unit(cell) or cell == "-" for cell in row) > sum(map(bool, row))
 
 
 def _width(row: list[str]) -> int:

@@ -67,7 +67,11 @@ def import_results(
     decks, roles, vehicles = (_words(rows, name) for name in ("deck", "roles", "vehicle"))
     if not all(decks):
         raise InputError(f"{places[decks.index('')]} names no `deck`. Give each impact's.")
-    vehicles = [vehicle or deck for vehicle, deck in zip(vehicles, decks, strict=True)]
+    spellings: dict[str, str] = {}  # one vehicle, spelled in two ways, must not stand in two splits
+    vehicles = [
+        spellings.setdefault((vehicle or deck).casefold(), vehicle or deck)
+        for vehicle, deck in zip(vehicles, decks, strict=True)
+    ]
     names = list(dict.fromkeys(vehicles))
     if len(names) < 3 and recipe.split.by == "vehicle":
         raise InputError(

@@ -38,9 +38,7 @@ _BRIDGED_MM, _WORST_FIT_MM, _LEAST_BRAIN_ML = 10, 3.5, 500
 def site_mni_mm(name: str) -> np.ndarray:
     sites = {known.lower(): place for known, place in SITES.items()}
     if name.lower() not in sites:
-        raise InputError(
-            f"--at {name}: there is no such 10–20 site. Did you mean {nearest(name.upper(), SITES)}?"
-        )
+        raise InputError(f"--at {name}: there is no such 10–20 site. Did you mean {nearest(name, SITES)}?")
     return np.array(sites[name.lower()], float)
 
 

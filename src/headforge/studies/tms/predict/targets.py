@@ -1,6 +1,7 @@
 """What to stimulate: the grey matter around a point, in a mask, or under an atlas's label."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 from headforge.assets.anatomy.labels import Tissue
 from headforge.errors import InputError, nearest
 from headforge.files import PathLike
+from headforge.formats.cells import as_number, is_comment, is_number
 from headforge.formats.nifti import read_volume
+from headforge.formats.tables import read_sheets
 from headforge.geometry.volume import Volume, grid_affine, grid_points_mm
 from headforge.studies.tms.predict.landmarks import from_mni
 from headforge.studies.tms.predict.routes import Head
@@ -88,16 +91,18 @@ def _in_image(path: Path, label: str | None) -> np.ndarray:
 
 
 def _label_number(atlas: Path, label: str) -> int:
-    """A name is looked up in a text file beside the atlas, whose rows start with a number and its name."""
+    """A name is looked up in a table beside the atlas. Its row starts with its number, or has only that one."""
     if label.isdecimal():
         return int(label)
     stem = re.sub(r"\.nii(\.gz)?$", "", atlas.name, flags=re.I)
-    tables = [atlas.with_name(stem + ending) for ending in (".nii.txt", ".txt", ".tsv", ".csv", "_LUT.txt")]
-    text = "\n".join(path.read_text("utf-8-sig", "replace") for path in tables if path.is_file())
-    numbers = {
-        name.lower(): int(number)
-        for number, name in re.findall(r'^\s*(\d+)[ \t,;]+"?([^\s,;"]+)', text, re.M)
-    }
+    names = [f"{stem}{ending}".lower() for ending in (".nii.txt", ".txt", ".tsv", ".csv", "_LUT.txt")]
+    tables = [path for path in sorted(atlas.parent.iterdir()) if path.name.lower() in names]
+    rows = [row for path in tables for _, row in read_sheets(path)[0].rows if not is_comment(row[0])]
+    numbers = defaultdict(set)
+    for row in rows:
+        found = row[:1] if is_number(row[0]) else list(filter(is_number, row))
+        for name in (cell.lower() for cell in row if found and cell and not is_number(cell)):
+            numbers[name] |= set(map(as_number, found))
     if label.lower() not in numbers:
         hint = (
             f"Did you mean {nearest(label.lower(), numbers)}?"
@@ -105,4 +110,6 @@ def _label_number(atlas: Path, label: str) -> int:
             else f"Give its number, or add {stem}.txt."
         )
         raise InputError(f"{atlas} has no label named {label}. {hint}")
-    return numbers[label.lower()]
+    if len(numbers[label.lower()]) > 1:
+        raise InputError(f"{tables[0]} has several numbers for {label}. Give the one that you mean.")
+    return int(numbers[label.lower()].pop())
