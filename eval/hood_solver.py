@@ -26,7 +26,7 @@ from headforge.studies.hood.synth.impact import solve
 from headforge.studies.hood.synth.meshing import SETTINGS, Meshing
 
 SEED = 31  # which neither the solver's calibration nor any recipe uses
-REFERENCES = Path(os.environ.get("HOOD_REFERENCES", "../shared/reference/hood"))
+REFERENCES = Path(os.environ.get("HOOD_REFERENCES", "references"))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 import headforge
 from headforge.learning.stored import read_model
+from headforge.studies.pose.clips import clips_of
 from headforge.studies.pose.eval.metrics import track_clips
-from headforge.studies.pose.fields import clips_of
 
 if __name__ == "__main__":
     run = Path(sys.argv[1] if len(sys.argv) > 1 else "runs/pose")

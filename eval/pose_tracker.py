@@ -18,8 +18,8 @@ from headforge.formats.realignment import read_parameters
 from headforge.learning.stored import read_model
 from headforge.measures.frames import framewise_displacement_mm
 from headforge.studies import pose
+from headforge.studies.pose.clips import clips_of
 from headforge.studies.pose.eval.metrics import Trace, score, track_clips
-from headforge.studies.pose.fields import clips_of
 
 # No sequence here is for training, so none is gentler, livelier or smoother than it states.
 UNSEEN = {"seed": 1000, "motion.gentle_share": 0, "face.training_liveliness": 1, "skin.smooth_share": 0}

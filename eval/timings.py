@@ -9,8 +9,10 @@ import contextlib
 import io
 import os
 import shutil
+import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -153,9 +155,8 @@ def measure(name, command, cold):
         del os.environ["NUMBA_CACHE_DIR"]
     if Path.cwd().name == "small":
         in_python(fresh())
-    figures["Python"] = in_python(fresh())
-    figures["command"], figures["GB"] = timed_command(*fresh())
-    return figures
+    python_s, (command_s, gigabytes) = in_python(fresh()), timed_command(*fresh())
+    return figures | {"command": command_s, "Python": python_s, "GB": gigabytes}
 
 
 if __name__ == "__main__":
@@ -165,7 +166,7 @@ if __name__ == "__main__":
         "--only", nargs="+", default=[""], help="Those whose names begin so, after one whole run."
     )
     parser.add_argument("--warm", action="store_true", help="Leave out the cold runs.")
-    options, home = parser.parse_args(), Path.cwd()
+    options, home, rows = parser.parse_args(), Path.cwd(), defaultdict(list)
     for size, n in SIZES.items():
         (folder := home / options.runs / "timings" / size).mkdir(parents=True, exist_ok=True)
         os.chdir(folder)
@@ -174,9 +175,7 @@ if __name__ == "__main__":
         for name, command in commands(n).items():
             if name.startswith(tuple(options.only)):
                 figures = measure(name, command, n == 1 and not options.warm)
-                print(
-                    f"{name:18}{size:6}",
-                    *(f"{key} {value:6.2f}" for key, value in figures.items()),
-                    sep="   ",
-                    flush=True,
-                )
+                rows[name] += [f"{value:.1f}" for value in figures.values()]
+                print(name, size, *(f"{key} {value:.2f}" for key, value in figures.items()), file=sys.stderr)
+    for name, cells in rows.items():
+        print(f"| `{name}` | {' | '.join(cells)} |")

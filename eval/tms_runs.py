@@ -1,10 +1,10 @@
-"""`headforge run tms`, and its model on a real T1 that nothing was trained or tuned on."""
+"""`headforge run tms`, and its model on a real T1 that it was not trained on."""
 
 import json
 
 import numpy as np
 from figures import show, timed_command, work_folder
-from tms_solver import COIL, SHARED, WINDOW
+from tms_solver import COIL, REFERENCES, WINDOW
 
 from headforge.studies import tms
 from headforge.studies.tms.predict.field import place_at
@@ -38,7 +38,7 @@ def gap_mm(head, placement):
 
 
 def real(runs):
-    truth, model = tms.load_head(SHARED / "data/anatomy/colin27_labels.nii.gz"), runs / "tms/model"
+    truth, model = tms.load_head(REFERENCES / "data/anatomy/colin27_labels.nii.gz"), runs / "tms/model"
     placements, conductor = np.array([place_at(truth, site, None, 4) for site in SITES]), truth.conductor(2)
     grey = np.array([truth.labels.nearest(WINDOW(one)) == 2 for one in placements])
 
@@ -53,7 +53,7 @@ def real(runs):
     show("its labels at 2 mm against 1 mm: MRE", np.mean(abs(true[2] / true[1] - 1)))
     for name in ("uniform", "mean", "rawres", "anares", "segment"):
         folder = model if name == "segment" else model / "baselines" / name
-        head = tms.load_head(SHARED / "data/anatomy/colin27_T1.nii.gz", folder)
+        head = tms.load_head(REFERENCES / "data/anatomy/colin27_T1.nii.gz", folder)
         for voxel_mm in (2, 1) if name == "segment" else (2,):
             errors = abs(strengths(head, voxel_mm) / true[voxel_mm] - 1)
             about = f"{name} at {voxel_mm} mm, {len(SITES)} sites: median {np.median(errors):.3f}, grey MRE"

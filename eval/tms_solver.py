@@ -30,7 +30,7 @@ from headforge.studies.tms.tissues import LABEL_OF
 from headforge.workflow import load_recipe
 
 SEED = 31  # which no recipe uses
-SHARED = Path(os.environ.get("SHARED", "../shared"))
+REFERENCES = Path(os.environ.get("TMS_REFERENCES", "references"))
 COIL = load_coil(DEFAULT_COIL)
 WINDOW = partial(window_points_mm, voxel_mm=2, distance_mm=4)
 
@@ -74,7 +74,7 @@ def sphere():
 
 
 def simnibs():
-    folder, ccd = SHARED / "reference/tms", SHARED / "data/coils/Magstim_70mm_Fig8.ccd"
+    folder, ccd = REFERENCES / "reference/tms", REFERENCES / "data/coils/Magstim_70mm_Fig8.ccd"
     head, points_mm = (
         tms.load_head(folder / "colin27_upper_2mm.nii.gz"),
         WINDOW(np.eye(4))[:, :, 5:].reshape(-1, 3),
@@ -107,7 +107,7 @@ def speed():
 
     labels, placements = procedural(2)
     conductor, inductor = conductor_of(labels, 2), inductor_of(COIL)
-    links = (conductor.links + conductor.links.T).astype(float)
+    links = conductor.conductances().astype(float)
     matrix = sparse.csr_matrix(sparse.diags(links.sum(1) * (1 + 1e-10)) - links)
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     with one_library_thread():
@@ -150,7 +150,7 @@ def windows():
 
 
 def commands():
-    labels = SHARED / "data/anatomy/colin27_labels.nii.gz"
+    labels = REFERENCES / "data/anatomy/colin27_labels.nii.gz"
     with tempfile.TemporaryDirectory() as folder:
         for name, arguments, target in (
             ("optimize", ["--target=-37,-21,58", "-o", folder], ""),  # which compiles

@@ -91,14 +91,14 @@ def _in_image(path: Path, label: str | None) -> np.ndarray:
 
 
 def _label_number(atlas: Path, label: str) -> int:
-    """A name is looked up in a table beside the atlas. Its row starts with its number, or has only that one."""
+    """A name stands in a table beside the atlas. Its row starts with its number, or has no other."""
     if label.isdecimal():
         return int(label)
     stem = re.sub(r"\.nii(\.gz)?$", "", atlas.name, flags=re.I)
     names = [f"{stem}{ending}".lower() for ending in (".nii.txt", ".txt", ".tsv", ".csv", "_LUT.txt")]
     tables = [path for path in sorted(atlas.parent.iterdir()) if path.name.lower() in names]
     rows = [row for path in tables for _, row in read_sheets(path)[0].rows if not is_comment(row[0])]
-    numbers = defaultdict(set)
+    numbers: dict[str, set[float]] = defaultdict(set)
     for row in rows:
         found = row[:1] if is_number(row[0]) else list(filter(is_number, row))
         for name in (cell.lower() for cell in row if found and cell and not is_number(cell)):
