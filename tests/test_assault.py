@@ -420,3 +420,12 @@ def test_a_score_on_seen_impacts_is_called_leaky(study, split, note, tmp_path):
     assert (
         note in (tmp_path / "report.html").read_text() and "leaky" not in (folder / "report.html").read_text()
     )
+
+
+def test_a_column_with_no_heading_is_passed_over_but_a_shifted_row_is_not(tmp_path):
+    headings, *rows = template_rows()
+    remarks = save(tmp_path / "a.csv", [[*headings, ""], *([*row, "see report"] for row in rows)])
+    assert contents(remarks)[0] == contents(TEMPLATE)[0]
+    for spilt in ([""], ["", "drunk"]):
+        with pytest.raises(InputError, match="line 2 has more values"):
+            contents(save(tmp_path / "a.csv", [headings, [*rows[0], *spilt], *rows[1:]]))

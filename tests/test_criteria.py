@@ -61,3 +61,7 @@ def test_filters_equal_scipys(seed):
     np.testing.assert_allclose(cfc_filter(samples, cfc, rate_hz), expected, atol=1e-8)
     b, a = rng.normal(size=3), [2, -1, 0.3]
     np.testing.assert_allclose(recurrence(b, a, samples), signal.lfilter(b, a, samples, axis=0), atol=1e-9)
+
+
+def test_a_recording_far_shorter_than_the_window_is_scored_whole():
+    assert hic(np.full((101, 1), 50 * GRAVITY_M_S2), 1e-15) == pytest.approx(1e-13 * 50**2.5, rel=1e-9, abs=0)

@@ -53,6 +53,10 @@ TABLES = {
         ),
         None,
     ),
+    "counted": (
+        table(["timestep", "time", "ax", "ay", "az"], [np.arange(len(TIMES_MS)), TIMES_MS, AXES_G]),
+        "ms,g",
+    ),
     "no units": (table(["time", "ax", "ay", "az"], [TIMES_MS, AXES_G]), "ms,g"),
     "solver units": (table(["time", "ax", "ay", "az"], [TIMES_MS / 1e3, AXES_G * 9806.65]), "mm-s-t"),
 }

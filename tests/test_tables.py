@@ -146,7 +146,8 @@ def test_units_convert_within_their_kind(written, wanted, factor):
 @pytest.mark.parametrize(
     ("heading", "unit"),
     [("Head C.G. Accel X (m/s^2)", "m/s^2"), ("head_c_g_accel_x", None), ("G-force x m/s2", "m/s^2"),
-     ("Sensor G ax [mm/s²]", "mm/s^2"), ("C.G. acc x (g)", "g"), ("acc_g", "g"), ("ax [1000 g]", None)],
+     ("Sensor G ax [mm/s²]", "mm/s^2"), ("C.G. acc x (g)", "g"), ("acc_g", "g"), ("ax [1000 g]", None),
+     ("ax_g (±200 g)", "g"), ("G-force x (1000 m/s2)", None)],
 )  # fmt: skip
 def test_a_letter_g_is_not_always_the_unit(heading, unit):
     assert acceleration_unit(heading) == unit

@@ -189,5 +189,9 @@ def test_a_brainsight_export_is_refused_where_the_image_has_two_spaces(tmp_path)
 def test_an_atlass_names_are_read_from_any_table(name, text, tmp_path):
     (tmp_path / name).write_text(text)
     assert _label_number(tmp_path / "atlas.nii.gz", "top_l") == 7
-    with pytest.raises(InputError, match="several numbers" if "grey" in text else "no label named"):
-        _label_number(tmp_path / "atlas.nii.gz", "grey matter")
+
+
+def test_a_row_number_is_not_taken_for_a_label(tmp_path):
+    (tmp_path / "atlas.csv").write_text(",index,name\n0,1,Precentral_L\n1,2,Precentral_R\n")
+    with pytest.raises(InputError, match="several numbers"):
+        _label_number(tmp_path / "atlas.nii.gz", "Precentral_R")

@@ -31,11 +31,11 @@ class HeadspaceScan(Subject):
 
     def key(self) -> str:
         files = [*mesh_files(self.path), *filter(None, [self.landmarks])]
-        return content_key([self.units, source_key("assets/*.py"), *map(file_sha256, files)])
+        return content_key([self.units, *map(file_sha256, files)])
 
     def build(self) -> Mesh:
         """Aligned and decimated once, then read from the cache."""
-        cached = cache_folder() / f"{self.key()}.npz"
+        cached = cache_folder() / f"{self.key()}-{source_key('assets/*.py')}.npz"
         if not cached.exists():
             mesh, content = self._prepare(), io.BytesIO()
             np.savez(content, **{field.name: getattr(mesh, field.name) for field in fields(mesh)})

@@ -17,12 +17,12 @@ from headforge.formats.units import (
     acceleration_unit,
     conversion,
     heading_words,
-    names_time,
     unit_named,
 )
 from headforge.measures.timing import resampled
 
 MAX_SAMPLES = 5_000_000
+_TIMES = {"t", "time", "timestamp", "zeit", "temps"}
 _ROTATIONS = {"angular", "ang", "rot", "rotational"}
 _ISO_CODE = re.compile(r"\W*[0-9A-Z]{12}AC([XYZR])[0-9A-Z]\b")
 _RESULTANTS = {"r", "res", "resultant", "mag", "magnitude"}
@@ -96,7 +96,7 @@ def _from_table(
     sheet, header = _find_header(path)
     table = sheet.table_under(header)
     headings = table.headings
-    clock = next(index for index, heading in enumerate(headings) if names_time(heading))
+    clock = next(index for index, heading in enumerate(headings) if _is_time(heading))
     axes = {
         index: _axis_of(name)
         for index, name in enumerate(headings)
@@ -136,10 +136,14 @@ def _from_table(
     return values[:, 0], values[:, 1:], ", ".join(headings[index] for index in (clock, *columns))
 
 
+def _is_time(heading: str) -> bool:
+    return bool(_TIMES & {*heading_words(heading)[0][:2]})
+
+
 def _find_header(path: Path) -> tuple[Sheet, int]:
     def is_header(cells: list[str]) -> bool:
         words = [cell for cell in cells if not is_number(cell)]
-        return any(map(names_time, words)) and any(map(_axis_of, words))
+        return any(map(_is_time, words)) and any(map(_axis_of, words))
 
     found = find_headers(path, is_header)
     if len({sheet.name for sheet, _ in found}) != 1:

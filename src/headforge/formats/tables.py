@@ -126,18 +126,21 @@ class Sheet:
                 headings, body = _with_units(headings, row), body[index + 1 :]
                 break
         body = [entry for entry in body if not is_comment(entry[1][0]) or sum(map(is_number, entry[1])) > 2]
-        self.require_aligned(header, body, may_stray=lambda cell: not is_number(cell))
+        self.require_aligned(header, body, notes_beside=True)
         return Table(self.place, headings, [row for _, row in body], [line for line, _ in body])
 
-    def require_aligned(self, header: int, body: list[Row], may_stray: Callable[[str], bool]) -> None:
+    def require_aligned(self, header: int, body: list[Row], *, notes_beside: bool) -> None:
         """A separator inside a cell, such as a decimal comma, shifts the rest of its row.
 
-        `may_stray` is for the first cell beyond the headings. An empty one tells only beside rows without.
+        An empty cell too many shows that only beside rows without one.
         """
         width, length = _width(self.rows[header][1]), len(self.rows[header][1])
         is_exact = self.separator == "," and any(len(row) == length for _, row in body)
         for line, row in body if self.separator else ():
-            if len(row) > width and (not may_stray(row[width]) or (is_exact and row[length:][-1:] == [""])):
+            if len(row) > width and (
+                (is_number(row[width]) if notes_beside else any(row[length:]))
+                or (is_exact and row[length:][-1:] == [""])
+            ):
                 raise InputError(
                     f"{self.place}, line {line} has more values than there are headings. "
                     "Put quotes around a cell that holds the separator."

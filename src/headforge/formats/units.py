@@ -71,19 +71,15 @@ def is_unit(text: str) -> bool:
 
 def acceleration_unit(text: str) -> str | None:
     """One in brackets comes first, and a lone g last. One with a multiplier, like `1000 g`, is none."""
-    found = max(
-        ACCELERATION_UNIT.finditer(text := text.lower()),
-        key=lambda one: (bool(re.search(r"[(\[][^)\]]*$", text[: one.start()])), not one["gravity"]),
-        default=None,
+    text = text.lower()
+    found = [
+        ("g" if one["gravity"] else f"{one['length']}/{one['time']}^2", text[: one.start()])
+        for one in ACCELERATION_UNIT.finditer(text)
+    ]
+    unit, _ = max(
+        found, key=lambda one: (bool(re.search(r"[(\[][^)\]]*$", one[1])), one[0] != "g"), default=("", "")
     )
-    if not found or _MULTIPLIER.search(text[: found.start()]):
-        return None
-    return "g" if found["gravity"] else f"{found['length']}/{found['time']}^2"
-
-
-def names_time(heading: str) -> bool:
-    words = heading_words(heading)[0]
-    return words == ["t"] or any("time" in word or word in ("zeit", "temps") for word in words)
+    return next((unit for own, before in found if own == unit and not _MULTIPLIER.search(before)), None)
 
 
 def conversion(written: str, wanted: str) -> float | None:

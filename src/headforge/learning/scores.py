@@ -32,8 +32,13 @@ class Scores:
     def leaks(self, subjects: str) -> list[str]:
         """Why the scores may flatter the model. `subjects` is the study's word for them."""
         model, description = self.models[OWN], self.dataset.description
-        scored = identities(description.subjects(self.split), description.provenance)
-        if seen := scored & identities(model.data["subjects"], model.data["provenance"]):
+        sides = (
+            (description.subjects(self.split), description.provenance),
+            (model.data["subjects"], model.data["provenance"]),
+        )
+        keyed = all("subject_keys" in provenance for _, provenance in sides)  # an export keeps only the names
+        scored, taught = (identities(names, provenance if keyed else {}) for names, provenance in sides)
+        if seen := scored & taught:
             return [f"This score is leaky: training saw {len(seen)} of these {len(scored)} {subjects}."]
         if self.split != "test" and model.was_trained_on(description):
             return ["This score is leaky: the model was trained or tuned on these samples."]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from headforge.errors import InputError
-from headforge.formats.units import heading_words, names_time
+from headforge.formats.units import heading_words
 
 WANTED = "angular velocity or acceleration about x, y and z"
 _VELOCITY = re.compile(r"(ang|rot).*(vel|rate|speed)|gyr|omega|^(w|ω|av|rv|pav|prv|arv|ars)(dot)?$")
@@ -49,7 +49,9 @@ def split_axis(words: list[str]) -> tuple[str, str | None]:
 def is_time(name: str) -> bool:
     words = heading_words(name)[0]
     sensors = [word for word in words if _OWN_SENSOR.match(word) or _OTHER_SENSOR.match(word)]
-    return names_time(name) or [word for word in words if word not in sensors] == ["t"]
+    return any("time" in word or word in ("zeit", "temps") for word in words) or [
+        word for word in words if word not in sensors
+    ] == ["t"]
 
 
 def likeliest_clocks(names: dict[int, str]) -> list[int]:

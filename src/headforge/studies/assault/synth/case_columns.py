@@ -54,7 +54,7 @@ class CaseColumns:
         headings, self._rows = sheet.rows[index][1], sheet.rows[index + 1 :]
         if not 0 < len(self._rows) <= MAX_CASES:
             raise InputError(f"{path} has {len(self._rows):,} cases. It may have 1 to {MAX_CASES:,}.")
-        sheet.require_aligned(index, self._rows, may_stray=lambda cell: not cell)
+        sheet.require_aligned(index, self._rows, notes_beside=False)
         self.places = self._match(headings)
         self.ignored = [
             column + 1

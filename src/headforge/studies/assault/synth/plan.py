@@ -46,6 +46,10 @@ def plan_dataset(recipe: Recipe) -> Plan:
         [len(task.blows) for task in tasks],
         anatomy=read_manifest()["anatomy"].provenance(),
         cohort="simulated",
+        subject_keys={
+            name: content_key([blow.impactor, *blow.numbers()])
+            for name, blow in zip(names, blows, strict=True)
+        },
     )
     return Plan(description=description, makers=[make_blows, make_impacts, make_cohort], tasks=tasks)
 

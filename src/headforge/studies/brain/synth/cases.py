@@ -71,8 +71,11 @@ def find_cases(folder: Path, hints: Hints) -> list[Case]:
     sources = _sources(folder / SOURCES_FILE)
     homes = sorted({path.parent for path in files}, key=natural_order)
     cases = [_case(home, str(sources.get(home.name, home.name)), hints) for home in homes]
-    first_of: dict[str, str] = {}  # a copied impact must not stand in two splits
-    cases = [replace(case, source=first_of.setdefault(case.key, case.source)) for case in cases]
+    first_of: dict[str, int] = {}  # a copied impact must not stand in two splits, so its sources become one
+    for index in range(len(cases)):
+        own, first = cases[index].source, cases[first_of.setdefault(cases[index].key, index)].source
+        if own != first:
+            cases = [replace(case, source=first) if case.source == own else case for case in cases]
     if len({case.source for case in cases}) < 3:
         raise InputError(
             f"{folder} must hold three or more folders of different impacts, "

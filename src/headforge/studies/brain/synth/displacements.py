@@ -51,11 +51,9 @@ def read_displacements(path: Path, to_head: np.ndarray) -> Displacements:
         raise InputError(
             f"{path}: a displacement is NaN or over {_MOST_MM} mm. Subtract the skull's motion first."
         )
-    return Displacements(
-        times_s,
-        nodes_mm @ to_head,
-        np.tensordot(values_mm.astype(np.float32, copy=False), to_head.astype(np.float32), 1),
-    )
+    by_axis = np.moveaxis(values_mm, 2, 0).astype(np.float32, copy=False)  # as NIfTI has them in memory
+    turned_mm = np.tensordot(to_head.T.astype(np.float32), by_axis, 1)
+    return Displacements(times_s, nodes_mm @ to_head, np.moveaxis(turned_mm, 0, 2))
 
 
 def _from_nifti(path: Path) -> tuple[np.ndarray, ...]:
@@ -66,7 +64,8 @@ def _from_nifti(path: Path) -> tuple[np.ndarray, ...]:
     if known.all():  # then zeros mark the outside
         known = volume.any((3, 4))
     voxels, times_s = voxels_of(known), np.arange(volume.shape[3]) * read_frame_s(path)
-    return times_s, transform_points(affine, voxels), volume[tuple(voxels.T)].swapaxes(0, 1)
+    values_mm = volume.T.reshape(3, len(times_s), -1).compress(known.T.ravel(), 2)
+    return times_s, transform_points(affine, voxels), np.moveaxis(values_mm, 0, 2)
 
 
 def _from_arrays(path: Path) -> tuple[np.ndarray, ...]:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from headforge import __version__
-from headforge.datasets.description import Description, Group, Stage
+from headforge.datasets.description import Description, Group, Stage, software_versions
 from headforge.datasets.splits import split_groups
 from headforge.errors import InputError
 from headforge.files import PathLike, content_key, source_key
@@ -25,6 +24,7 @@ from headforge.studies.brain.synth.compress import compress
 from headforge.studies.brain.synth.displacements import resample_onto_voxels
 
 _SPLIT = {"validation": 0.15, "test": 0.15}
+_SHARD_IMPACTS = 4
 _MODES, _SNAPSHOTS, _MOST_PILOT = 320, 1536, 128
 
 
@@ -57,16 +57,21 @@ def import_displacements(
     options = {"voxel_mm": voxel_mm, "axes": axes, "units": units, "rate_hz": rate_hz}
     recipe = {"study": "brain", "imported": [case.key for case in cases], **options}
     key = content_key([recipe, pilot, source_key("studies/brain/basis.py", "studies/brain/synth/*.py")])
+    tasks = [cases[first : first + _SHARD_IMPACTS] for first in range(0, len(cases), _SHARD_IMPACTS)]
     description = Description(
         study="brain",
         recipe=recipe,
-        provenance={"headforge": __version__, "pilot": pilot},
+        provenance=software_versions()
+        | {
+            "pilot": pilot,
+            "subject_keys": {case.source: case.key for case in sorted(cases, key=lambda case: case.key)},
+        },
         common=[
             Stage(name="head", key=key, fields=GRID_FIELDS),
             Stage(name="basis", key=key, fields=BASIS_FIELDS),
         ],
         stages=[Stage(name="impacts", key=key, fields=IMPACT_FIELDS | RAW_FIELDS)],
-        shard_sizes=[1] * len(cases),
+        shard_sizes=list(map(len, tasks)),
         groups=groups,
         splits=splits,
     )
@@ -75,7 +80,7 @@ def import_displacements(
         lambda *_: stages.make_basis([cases[i] for i in pilot]),
     ]
     plan = Plan(
-        description=description, makers=[stages.make_impact], tasks=cases, common_makers=common_makers
+        description=description, makers=[stages.make_impacts], tasks=tasks, common_makers=common_makers
     )
     generate(plan, Path(output), Workers())
     return {
@@ -98,10 +103,15 @@ class _Stages:
         batches = map_threads(lambda case: principal_frames(self._resampled(case), each), pilot)
         return fit_basis(self.grid, batches, each * len(pilot), _MODES).to_arrays()
 
-    def make_impact(self, case: Case, common: Fields, _threads: int) -> Fields:
-        self.basis, displacement_mm = self.basis or Basis.from_arrays(common), self._resampled(case)
-        stored = compress(self.grid, self.basis, case.spin_rad_s(self.frames), displacement_mm)
-        return stacked([stored | {"displacement": displacement_mm}])
+    def make_impacts(self, cases: list[Case], common: Fields, threads: int) -> Fields:
+        self.basis = basis = self.basis or Basis.from_arrays(common)
+
+        def make(case: Case) -> Fields:
+            displacement_mm = self._resampled(case)
+            stored = compress(self.grid, basis, case.spin_rad_s(self.frames), displacement_mm)
+            return stored | {"displacement": displacement_mm}
+
+        return stacked(list(map_threads(make, cases, threads)))
 
     def _resampled(self, case: Case) -> np.ndarray:
         frames_mm = case.displacements().at_frames(case.times_s(self.frames))

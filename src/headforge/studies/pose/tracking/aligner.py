@@ -162,12 +162,13 @@ class Aligner:
         found_px, correlation = matching.search(
             self._key.coarse, frame.coarse, self._scouts.cells, flow_px, reach
         )
-        matches = _Matches(
-            estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(slopes), 3)), found_px - flow_px]
-        )
-        weights = fit_pose_robustly(slopes, matches.sums, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX)
+        misses_px = found_px - flow_px
+        weights = fit_pose_robustly(slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX)
         flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
         reshape = self._relief.is_too_rough_for(flow_px2)
+        matches = _Matches(
+            estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(weights), 3)), misses_px]
+        )
         estimate, _ = self._step(self._scouts, matches, weights / _MATCH_ERROR_PX**2, reshape=reshape)
         for _ in range(1 + reshape):
             evidence = self._measure(frame, estimate)

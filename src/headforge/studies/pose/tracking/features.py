@@ -28,8 +28,21 @@ _OUTLIER_CHI_SQUARED = 6.0
 
 def noise_variance(sums: np.ndarray) -> float:
     """Of a pixel's residual, where the fit is ordinary."""
-    seen = sums[sums[:, COUNT] > 0]
-    return (float(np.median(seen[:, RESIDUAL] / seen[:, COUNT])) if len(seen) else 0.0) + 0.01
+    each = _mean_residuals(sums)
+    if not len(each):
+        return 0.01
+    each.partition(middle := len(each) // 2)  # np.median is slow to call, and slower to compile
+    return 0.01 + (each[middle] + each[: middle + len(each) % 2].max()) / 2
+
+
+@kernel
+def _mean_residuals(sums: np.ndarray) -> np.ndarray:
+    """Of the cells that are seen."""
+    each, count = np.empty(len(sums)), 0
+    for cell in range(len(sums)):
+        if sums[cell, COUNT] > 0:
+            each[count], count = sums[cell, RESIDUAL] / sums[cell, COUNT], count + 1
+    return each[:count]
 
 
 @kernel

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.linalg.lapack import dposv
 from scipy.spatial.distance import cdist
 
 from headforge.compiled import inlined, kernel
@@ -171,16 +172,15 @@ def _pull(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) ->
 
 
 def fit_pose_robustly(
-    slopes: np.ndarray, matches: np.ndarray, confidence: np.ndarray, tolerance_px: float
+    slopes: np.ndarray, misses_px: np.ndarray, confidence: np.ndarray, tolerance_px: float
 ) -> np.ndarray:
-    """Weights that keep the matches which one rigid step explains. The tolerance shrinks to its own.
-
-    `matches` are evidence with H = I, so that b is each one's miss in pixels.
-    """
-    by_pose, weights = slopes[..., :POSE_UNKNOWNS].reshape(-1, POSE_UNKNOWNS), confidence
+    """Weights that keep the matches which one rigid step explains. The tolerance shrinks to its own."""
+    by_pose = np.ascontiguousarray(slopes[..., :POSE_UNKNOWNS].T)  # (unknown, axis, match)
+    flat, misses = by_pose.reshape(POSE_UNKNOWNS, -1), misses_px.T.ravel()
+    weights, damping = confidence, 0.01 * np.eye(POSE_UNKNOWNS)
     for loosened in (16, 8, 4, 2, 1, 1, 1):
-        matrix, vector = pose_normal_equations(slopes, matches, weights)
-        step = np.linalg.solve(matrix + 0.01 * np.eye(POSE_UNKNOWNS), vector)
-        x, y = (matches[:, 3:] - (by_pose @ step).reshape(-1, 2)).T
-        weights = confidence / (1 + (x * x + y * y) / (loosened * tolerance_px) ** 2) ** 2
+        weighted = (by_pose * weights).reshape(flat.shape)
+        step = dposv(weighted @ flat.T + damping, weighted @ misses)[1]
+        x2, y2 = np.square(misses - step @ flat).reshape(2, -1)
+        weights = confidence / np.square(1 + (x2 + y2) / (loosened * tolerance_px) ** 2)
     return weights

@@ -91,19 +91,22 @@ def _in_image(path: Path, label: str | None) -> np.ndarray:
 
 
 def _label_number(atlas: Path, label: str) -> int:
-    """A name stands in a table beside the atlas. Its row starts with its number, or has no other."""
+    """A name is the first text in its row, in a table beside the atlas."""
     if label.isdecimal():
         return int(label)
     stem = re.sub(r"\.nii(\.gz)?$", "", atlas.name, flags=re.I)
     names = [f"{stem}{ending}".lower() for ending in (".nii.txt", ".txt", ".tsv", ".csv", "_LUT.txt")]
     tables = [path for path in sorted(atlas.parent.iterdir()) if path.name.lower() in names]
     rows = [row for path in tables for _, row in read_sheets(path)[0].rows if not is_comment(row[0])]
-    numbers: dict[str, set[float]] = defaultdict(set)
+    numbers: dict[str, set[int]] = defaultdict(set)
     for row in rows:
-        found = row[:1] if is_number(row[0]) else list(filter(is_number, row))
-        for name in (cell.lower() for cell in row if found and cell and not is_number(cell)):
-            numbers[name] |= set(map(as_number, found))
-    if label.lower() not in numbers:
+        first = next((place for place, cell in enumerate(row) if cell and not is_number(cell)), None)
+        if first is not None:  # a row number may stand before the label's, and colours after the name
+            found = [
+                as_number(cell) for cell in (row[:first] if any(row[:first]) else row) if is_number(cell)
+            ]
+            numbers[row[first].lower()] |= {int(number) for number in found if number.is_integer()}
+    if not numbers.get(label.lower()):
         hint = (
             f"Did you mean {nearest(label.lower(), numbers)}?"
             if numbers
@@ -112,4 +115,4 @@ def _label_number(atlas: Path, label: str) -> int:
         raise InputError(f"{atlas} has no label named {label}. {hint}")
     if len(numbers[label.lower()]) > 1:
         raise InputError(f"{tables[0]} has several numbers for {label}. Give the one that you mean.")
-    return int(numbers[label.lower()].pop())
+    return numbers[label.lower()].pop()

@@ -44,7 +44,7 @@ def _fit_one(job: Job[Training]) -> Outcome:
     history: History = []
     if isinstance(network, Segmenter):
         patches = (cut_patches(dataset, split, count, recipe.seed) for split, count in counts.items())
-        history = job.fit(network, patch_loss, next(patches), next(patches))
+        history = job.fit(network, patch_loss, next(patches), next(patches), "patches-")
     elif recipe.model != "uniform":
         assert isinstance(network, MeanField)
         training, validation = (
