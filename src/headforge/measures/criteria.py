@@ -52,7 +52,7 @@ def hic_window(
     """Also when its window starts and ends, in seconds from the first sample."""
     resultant_g = np.linalg.norm(acceleration_m_s2, axis=1) / GRAVITY_M_S2
     integral = running_integral(resultant_g)
-    most_steps = min(int(window_s / step_s + 1e-6), len(integral) - 1)
+    most_steps = min(int(window_s / step_s + 1e-6), len(integral) - 1)  # a recording may be shorter
     # No window scores over its integral × peak^1.5, so most starts cannot beat the longest window's.
     rises = integral[np.minimum(np.arange(len(integral)) + most_steps, len(integral) - 1)] - integral
     hopeless = rises * resultant_g.max() ** 1.5 < 0.999 * rises.max() ** 2.5 / max(most_steps, 1) ** 1.5

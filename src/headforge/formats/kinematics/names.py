@@ -48,10 +48,9 @@ def split_axis(words: list[str]) -> tuple[str, str | None]:
 
 def is_time(name: str) -> bool:
     words = heading_words(name)[0]
-    sensors = [word for word in words if _OWN_SENSOR.match(word) or _OTHER_SENSOR.match(word)]
-    return any("time" in word or word in ("zeit", "temps") for word in words) or [
-        word for word in words if word not in sensors
-    ] == ["t"]
+    if any("time" in word or word in ("zeit", "temps") for word in words):
+        return True
+    return [word for word in words if not (_OWN_SENSOR.match(word) or _OTHER_SENSOR.match(word))] == ["t"]
 
 
 def likeliest_clocks(names: dict[int, str]) -> list[int]:

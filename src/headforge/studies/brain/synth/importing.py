@@ -58,14 +58,11 @@ def import_displacements(
     recipe = {"study": "brain", "imported": [case.key for case in cases], **options}
     key = content_key([recipe, pilot, source_key("studies/brain/basis.py", "studies/brain/synth/*.py")])
     tasks = [cases[first : first + _SHARD_IMPACTS] for first in range(0, len(cases), _SHARD_IMPACTS)]
+    subject_keys = {case.source: case.key for case in sorted(cases, key=lambda case: case.key)}
     description = Description(
         study="brain",
         recipe=recipe,
-        provenance=software_versions()
-        | {
-            "pilot": pilot,
-            "subject_keys": {case.source: case.key for case in sorted(cases, key=lambda case: case.key)},
-        },
+        provenance=software_versions() | {"pilot": pilot, "subject_keys": subject_keys},
         common=[
             Stage(name="head", key=key, fields=GRID_FIELDS),
             Stage(name="basis", key=key, fields=BASIS_FIELDS),

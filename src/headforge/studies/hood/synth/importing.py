@@ -32,12 +32,9 @@ from headforge.studies.hood.synth.sites import Sites
 from headforge.studies.hood.synth.stages import site_fields
 
 _TOUCH_G = 3  # a curve starts just before it first passes this
-_READER_CODE = (
-    *(
-        f"studies/hood/synth/{name}.py"
-        for name in ("deck_joints", "design", "from_deck", "proposal", "roles")
-    ),
-)
+_READER_CODE = [
+    f"studies/hood/synth/{name}.py" for name in ("deck_joints", "design", "from_deck", "proposal", "roles")
+]
 _Source = tuple[Path, Path | None, str | None]  # a deck, its roles and its units
 
 

@@ -61,10 +61,10 @@ def write_report(path: Path, scores: Scores, traces: list[Trace]) -> None:
 
 def _caveats(scores: Scores, traces: list[Trace]) -> list[str]:
     description, split = scores.dataset.description, scores.split
+    frames, subjects = sum(len(trace.truth) for trace in traces), len(description.subjects(split))
     lines = [
         f"Scored on {'all' if split == 'all' else f'the {split} split'}: "
-        f"{sum(len(trace.truth) for trace in traces):,} frames of {len(description.subjects(split))} "
-        "subjects. "
+        f"{frames:,} frames of {subjects} subjects. "
         f"The dataset is split by {description.splits.by}.",
         "MSE scores the step from frame to frame, as the paper does, in mm² and degrees². "
         "RMSE scores the pose since the first frame, in mm and degrees.",

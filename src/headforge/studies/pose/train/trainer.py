@@ -24,12 +24,8 @@ _TRAINERS = {
 
 
 def train_model(job: Job[Training]) -> None:
-    training, validation, parent = (
-        clips_of(job.dataset, "train"),
-        clips_of(job.dataset, "validation"),
-        job.parent,
-    )
-    first = training[0]
+    training, validation = clips_of(job.dataset, "train"), clips_of(job.dataset, "validation")
+    first, parent = training[0], job.parent
     cameras = len(first.cameras())
     if parent and len(parent.fitted["camera_names"]) != cameras:
         raise InputError(f"{parent.folder} is not for {cameras} cameras. Train without --from.")

@@ -69,10 +69,8 @@ def solve_field(
     if head.network:
         field_at, gain = head.windows(windings, matrix[None], gap_mm)[0].nearest, abs(didt_a_us)
     else:
-        field_at, gain = (
-            head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None]).field_v_m,
-            didt_a_us,
-        )
+        solved = head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None])
+        field_at, gain = solved.field_v_m, didt_a_us
     field, strength = _on_voxels(
         labels, lambda points_mm: gain * field_at(points_mm), () if head.network else (3,)
     )
