@@ -67,7 +67,7 @@ def _caveats(scores: Scores) -> list[str]:
     compression = np.sqrt(np.square(dataset.take("compression_mps_rmse", samples)).mean())
     simulated = "imported" not in description.recipe
     lines = [
-        f"{len(samples)} impacts of the `{split}` split, scored against uncompressed "
+        f"{len(samples)} impacts of the {split} split, scored against uncompressed "
         f"{'solver output' if simulated else 'imported displacements'}, with the solver fallback off. "
         f"MPS is the {STRAIN_MEASURE}. Errors over time are those of the worst frame.",
         f"The modes alone cost an MPS RMSE of {compression:.4f}, in each impact's most strained frame.",

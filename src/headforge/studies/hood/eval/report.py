@@ -59,7 +59,8 @@ def _caveats(scores: Scores, count: int) -> list[str]:
     samples, recipe = dataset.samples(split), dataset.description.recipe
     vehicles = dataset.description.subjects(split)
     lines = [
-        f"{count} impacts on {len(vehicles)} vehicles of the `{split}` split, with the solver fallback off. "
+        f"Scored on the {split} split (impacts: {count}; vehicles: {len(vehicles)}), "
+        "with the solver fallback off. "
         f"The paper's networks see {recipe['voxels']['range_mm']:g} mm at "
         f"{recipe['voxels']['resolution_mm']:g} mm.",
         "The paper's figures are for its own vehicles and solver, and do not compare with these.",

@@ -63,8 +63,8 @@ def _caveats(scores: Scores, traces: list[Trace]) -> list[str]:
     description, split = scores.dataset.description, scores.split
     frames, subjects = sum(len(trace.truth) for trace in traces), len(description.subjects(split))
     lines = [
-        f"Scored on {'all' if split == 'all' else f'the {split} split'}: "
-        f"{frames:,} frames of {subjects} subjects. "
+        f"Scored on {'all' if split == 'all' else f'the {split} split'} "
+        f"(frames: {frames:,}; subjects: {subjects}). "
         f"The dataset is split by {description.splits.by}.",
         "MSE scores the step from frame to frame, as the paper does, in mm² and degrees². "
         "RMSE scores the pose since the first frame, in mm and degrees.",

@@ -39,11 +39,10 @@ def write_report(path: Path, scores: Scores, first: Mapping[str, Exam]) -> None:
     ]
     about = [
         "The mean relative error of the field's strength, "
-        f"in the windows of {len(heads)} heads of the `{split}` split. "
+        f"in the windows of the {split} split (heads: {len(heads)}). "
         f"The truth is the solver on their labels, at {dataset.description.recipe['solver_mm']:g} mm.",
-        f"For `placement`, each route picks among {POSITIONS} positions within {REACH_MM} mm, "
-        "at every yaw, on up to "
-        f"{PLACED_HEADS} heads. It is the true field of its pick, against the best one's.",
+        f"For placement, each route picks among {POSITIONS} positions within {REACH_MM} mm, at every yaw, "
+        f"on up to {PLACED_HEADS} heads. It is the true field of its pick, against the best one's.",
         *scores.leaks("heads"),
         f"Nothing here is compared with the paper's results. {LIMITS}",
     ]
