@@ -41,7 +41,8 @@ class _Draws:
     """One scenario's. A model and a classifier that were made alike share their drafts."""
 
     def __init__(self, blows: list[Blow], people: np.ndarray) -> None:
-        self.blows, self.people, self._described = blows, people, dict[tuple[str, bool], Fields]()
+        self.blows, self.people = blows, people
+        self._described: dict[tuple[str, bool], Fields] = {}
 
     def described(self, recipe: Recipe, drafts: bool) -> Fields:
         if (key := (recipe.model_dump_json(), drafts)) not in self._described:
