@@ -62,6 +62,44 @@ variation: # standard deviations, drawn once for each sequence
   coil_radius_mm: 0
   coil_turn_deg: 0
 
+realism: # the share of sequences that have each of these: 0 or false for none, 1 or true for all
+  # embedded heads only
+  infrared: 0 # near-infrared looks: smooth, pale skin, a grey sclera, a pale iris and glints
+  natural_eyes: 0 # lashes, and a duller sclera
+  hair: 0 # of any shade and style, or bald, in place of dark cropped hair
+  beard: 0
+  glasses: 0 # frames without lenses
+  # around the head
+  torso: 0 # clothed, and breathing
+  hands: 0 # two, which wander near the face
+  tubes: 0 # one to four, which hang from the rig and end near the mouth
+  clutter: 0 # patterned objects, beside and behind the head
+  room: 0 # patterned walls, in place of the coil and the bore
+  random_lights: 0 # two or three unequal lamps on any side, in place of the rig's
+  random_coil: 0 # in place of the rig's
+  # the camera
+  low_light: 0 # a short exposure, with shot noise and clipped blacks
+  vibration: 0
+  compression: 0 # H.264, in runs of 100 frames
+  # how much, where they apply
+  breathing_mm: 4 # the chest's rise in a breath
+  low_light_exposure: [0.03, 0.05] # relative; this gives a median level of about 22
+  full_well_electrons: 20000 # in a white pixel, which sets the shot noise
+  vibration_deg: 0.05 # the standard deviation of a camera's rotation about each axis
+  crf: [23, 23] # x264's constant rate factor
+
+placement: # cameras placed at random for each sequence, in place of the rig's, whose image size they take
+  cameras: null # how many; null keeps the rig's
+  azimuth_deg: [-60, 60] # about the body's axis, from the nose towards the right ear
+  elevation_deg: [-25, 25] # towards the crown
+  chin_share: 0 # of the cameras: these look along the body, from over the chest
+  roll_deg: 15 # at most, either way
+  distance_mm: [130, 220] # from the face; less where the bore is in the way
+  field_mm: [170, 280] # the width of the image at the face
+  aim_mm: 8 # the standard deviation of the point looked at
+
+passes: [] # more fields: any of depth, mask, normals, flow, landmarks and template
+
 calibration_error: # standard deviations of how far the stored calibration is from the truth
   shift_mm: 0
   turn_deg: 0

@@ -1,16 +1,17 @@
 """Heads to choose from, with their metadata. None is loaded until it is built."""
 
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from headforge.assets.heads import build_head
+from headforge.assets.heads import build_head, head_shape
 from headforge.assets.manifest import read_manifest
-from headforge.assets.people import Person, sample_person
-from headforge.assets.scans import load_scan
+from headforge.assets.people import Look, Person, head_data, sample_person
+from headforge.assets.scans import find_nose_tip_mm, load_scan
+from headforge.assets.template import NOSE_TIP_MM, places_on_template
 from headforge.errors import InputError, nearest
 from headforge.files import content_key, file_sha256, natural_order
 from headforge.formats.meshes import SUFFIXES, mesh_files
@@ -34,19 +35,46 @@ class Subject(ABC):
         """A scan's skin is as it was photographed."""
         return self
 
+    def with_look(self, _look: Look) -> Self:
+        """A scan wears what it was photographed in."""
+        return self
+
+    def nose_tip_mm(self, head: Mesh) -> np.ndarray:
+        """Of the `head` that `build` returned."""
+        return find_nose_tip_mm(head)
+
+    def places_on_template(self, from_nose_tip_mm: np.ndarray) -> np.ndarray:
+        """Of the head's vertices, given from its nose's tip. A scan is matched by that tip alone."""
+        return from_nose_tip_mm + NOSE_TIP_MM
+
 
 @dataclass(frozen=True, kw_only=True)
 class Embedded(Subject):
     person: Person
+    look: Look = field(default_factory=Look)
 
     def build(self) -> Mesh:
-        return build_head(self.person)
+        return build_head(self.person, self.look)
 
     def key(self) -> str:
         return content_key(asdict(self.person))
 
     def with_skin_contrast(self, contrast: float) -> Self:
         return replace(self, person=replace(self.person, skin_contrast=contrast))
+
+    def with_look(self, look: Look) -> Self:
+        return replace(self, look=look)
+
+    def nose_tip_mm(self, head: Mesh) -> np.ndarray:
+        """Found without the hair, the beard and the glasses, so that a look does not move the head."""
+        return find_nose_tip_mm(self._bare_skin())
+
+    def places_on_template(self, from_nose_tip_mm: np.ndarray) -> np.ndarray:
+        bare = self._bare_skin()
+        return places_on_template(from_nose_tip_mm + find_nose_tip_mm(bare), bare.vertices_mm)
+
+    def _bare_skin(self) -> Mesh:
+        return Mesh.plain(head_shape(self.person)[0], head_data()["triangles"])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,16 +6,19 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from headforge.assets.people import Person, head_data
+from headforge.assets import accessories
+from headforge.assets.people import Look, Person, head_data
 from headforge.assets.skin import EYE_PATCH, FLESH_UV, NECK_UV, paint_head
 from headforge.geometry.mesh import Mesh, grid_triangles, join
 
 ACTIONS = ("blink", "brow_raise", "frown", "smile", "jaw_open", "gaze_side", "gaze_up")
 _GAZE_RAD = np.radians(10)  # at weight 1
 _EYE_ROUGHNESS = 0.2
+_GLINTING_ROUGHNESS = 0.1
+_BALD_SHARE = 0.12
 
 
-def build_head(person: Person) -> Mesh:
+def build_head(person: Person, look: Look) -> Mesh:
     """The head in the rig's axes. Its morphs are `ACTIONS`, in order."""
     data, rng = head_data(), np.random.default_rng(person.texture_seed)
     skin_mm, eye_centres_mm = head_shape(person)
@@ -24,15 +27,31 @@ def build_head(person: Person) -> Mesh:
     morphs_mm = np.zeros((len(ACTIONS), len(skin_mm), 3))
     for name, displacement_mm in zip(data["action_names"], data["actions_mm"], strict=True):
         morphs_mm[ACTIONS.index(name)] = _subdivision() @ displacement_mm.astype(float)
+    style_rng = np.random.default_rng(look.seed)
+    hair_albedo = float(np.exp(style_rng.uniform(np.log(0.008), np.log(0.4))))
+    is_bald = style_rng.uniform() < _BALD_SHARE
+    scalp_albedo = person.skin_albedo if is_bald else hair_albedo
     skin = replace(
         Mesh.plain(skin_mm, data["triangles"], roughness=rng.uniform(0.45, 0.65)),
         uv=uv,
-        texture=paint_head(person, rng),
+        texture=paint_head(person, look, rng, scalp_albedo if look.hair else None),
         morphs_mm=morphs_mm,
     )
     rim_mm = skin_mm[data["lid_rim"]]
     radius_mm = np.percentile(np.linalg.norm(rim_mm[:, None] - eye_centres_mm, axis=2).min(1), 15)
-    return join([skin, *(_eye(centre_mm, radius_mm) for centre_mm in eye_centres_mm)])
+    roughness = _GLINTING_ROUGHNESS if look.infrared else _EYE_ROUGHNESS
+    parts = [_eye(centre_mm, radius_mm, roughness) for centre_mm in eye_centres_mm]
+
+    hair_rng, lashes_rng, beard_rng, glasses_rng = style_rng.spawn(4)
+    if look.natural_eyes:
+        parts.append(accessories.lashes(skin, lashes_rng))
+    if look.beard:
+        parts.append(accessories.beard(skin, hair_albedo, beard_rng))
+    if look.glasses:
+        parts.append(accessories.glasses(skin, glasses_rng))
+    if look.hair and not is_bald:
+        skin = accessories.with_hair(skin, hair_albedo, hair_rng)
+    return join([skin, *parts])
 
 
 def head_shape(person: Person) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +77,7 @@ def _subdivision() -> sparse.csr_array:
     return sparse.csr_array(tuple(parts))
 
 
-def _eye(centre_mm: np.ndarray, radius_mm: float) -> Mesh:
+def _eye(centre_mm: np.ndarray, radius_mm: float, roughness: float) -> Mesh:
     """The front of a ball that looks along +y."""
     polar, around = np.meshgrid(
         np.linspace(1e-3, 1.6, 26), np.linspace(0, 2 * np.pi, 56, endpoint=False), indexing="ij"
@@ -72,7 +91,7 @@ def _eye(centre_mm: np.ndarray, radius_mm: float) -> Mesh:
     for name, axis in (("gaze_side", [0, 0, 1]), ("gaze_up", [1, 0, 0])):
         morphs_mm[ACTIONS.index(name)] = _GAZE_RAD * radius_mm * np.cross(axis, directions)
     return replace(
-        Mesh.plain(centre_mm + radius_mm * directions, triangles, roughness=_EYE_ROUGHNESS),
+        Mesh.plain(centre_mm + radius_mm * directions, triangles, roughness=roughness),
         uv=(patch_centre + patch_radius * directions[:, [0, 2]])[triangles],
         morphs_mm=morphs_mm,
     )

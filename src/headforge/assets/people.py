@@ -43,3 +43,15 @@ def sample_person(rng: np.random.Generator) -> Person:
         skin_albedo=rng.uniform(0.28, 0.7) ** 2,
         texture_seed=int(rng.integers(2**31)),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Look:
+    """How a person appears in one sequence."""
+
+    infrared: bool = False  # smooth, pale skin, a grey sclera, a pale iris and glints
+    natural_eyes: bool = False  # lashes, and a duller sclera
+    hair: bool = False  # of any shade and style, or bald
+    beard: bool = False
+    glasses: bool = False
+    seed: int = 0

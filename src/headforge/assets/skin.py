@@ -3,39 +3,58 @@
 Every feature is a function of the place on the base head, so that the chart's stretch does not show.
 """
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
 import numpy as np
 
-from headforge.assets.people import Person, head_data
+from headforge.assets.people import Look, Person, head_data
 from headforge.compiled import kernel
+from headforge.geometry.mesh import Mesh
 
 TEXELS = 1024
 # The chart leaves its bottom corners free for these.
 EYE_PATCH = (np.array([0.06, 0.94]), 0.05)
 NECK_UV, FLESH_UV = (0.985, 0.985), (0.955, 0.985)
 _CANVAS_HALF_MM, _CANVAS_PER_MM = 80, 12
+_INFRARED_CONTRAST = 0.35  # near-infrared light goes deep into skin, and melanin hardly absorbs it
 
 
-def paint_head(person: Person, rng: np.random.Generator) -> np.ndarray:
-    """The linear albedo of the skin, with patches for the eyes, the neck and the inner flesh."""
+def paint_head(
+    person: Person, look: Look, rng: np.random.Generator, scalp_albedo: float | None = None
+) -> np.ndarray:
+    """The linear albedo of the skin, with patches for the eyes, the neck and the inner flesh.
+
+    `scalp_albedo` replaces the shade of the person's own cropped hair.
+    """
     regions = _regions()
+    if look.infrared:
+        person = replace(
+            person,
+            skin_albedo=0.35 + 0.3 * person.skin_albedo,
+            skin_contrast=_INFRARED_CONTRAST * person.skin_contrast,
+        )
     albedo = person.skin_albedo * np.exp(person.skin_contrast * _complexion(person, rng))
     lip_lines = 1 + 0.12 * _noise(rng, (0.7, 6, 6))
-    albedo *= 1 + regions["lips"] * (rng.uniform(0.55, 0.8) * lip_lines - 1)
+    lips = regions["lips"] * (_INFRARED_CONTRAST if look.infrared else 1)
+    albedo *= 1 + lips * (rng.uniform(0.55, 0.8) * lip_lines - 1)
     albedo *= 1 - rng.uniform(0.05, 0.3) * regions["eye_shade"]
 
     greying = person.ageing**3 * rng.uniform(0, 0.15)
     hair_albedo = person.skin_albedo * rng.uniform(0.03, 0.25) + greying
     stubble = person.skin_contrast * rng.uniform(0.1, 1) * (person.sex == "male") * regions["beard"]
     hair = stubble * (0.15 + 0.7 * _spots(rng, 0.45, above=0.3))
-    hair = np.maximum(hair, regions["scalp"] * (0.85 + 0.15 * _noise(rng, (0.5, 5, 5))).clip(0, 1))
+    scalp = regions["scalp"] * (0.85 + 0.15 * _noise(rng, (0.5, 5, 5))).clip(0, 1)
+    if scalp_albedo is None:
+        hair = np.maximum(hair, scalp)
+    else:
+        albedo += scalp * (scalp_albedo - albedo)
     hair = np.maximum(hair, _brows(person, rng))
     albedo += hair * (hair_albedo - albedo)
     albedo *= 1 - rng.uniform(0.6, 0.9) * regions["lashes"]
 
-    _paint_patches(albedo, person, rng)
+    _paint_patches(albedo, person, look, rng)
     return albedo.clip(0.005, 0.9).astype(np.float32)
 
 
@@ -73,7 +92,7 @@ def _brows(person: Person, rng: np.random.Generator) -> np.ndarray:
     return coverage * np.float32(1 / 255) * (position_mm[..., 1] > -30)
 
 
-def _paint_patches(albedo: np.ndarray, person: Person, rng: np.random.Generator) -> None:
+def _paint_patches(albedo: np.ndarray, person: Person, look: Look, rng: np.random.Generator) -> None:
     for (across, down), shade in ((NECK_UV, 1), (FLESH_UV, 0.45)):
         row, column = int(down * TEXELS), int(across * TEXELS)
         albedo[row - 8 : row + 8, column - 8 : column + 8] = shade * person.skin_albedo
@@ -83,10 +102,26 @@ def _paint_patches(albedo: np.ndarray, person: Person, rng: np.random.Generator)
     distance = np.hypot(x, y)
     fibres = np.interp(np.arctan2(y, x), np.linspace(-np.pi, np.pi, 90), rng.uniform(0.7, 1.3, 90))
     iris = rng.uniform(0.04, 0.2) * fibres * (1 - 0.6 * _ramp(distance, 0.33, 0.42))
+    iris += 0.15 * look.infrared
     eye = 0.01 + (iris - 0.01) * _ramp(distance - rng.uniform(0.12, 0.2), 0, 0.03)
     row, column = int(down * TEXELS), int(across * TEXELS)
     white = _ramp(distance, 0.41, 0.45)
-    albedo[row - reach : row + reach, column - reach : column + reach] = eye + white * (0.45 - eye)
+    sclera = 0.45
+    if look.infrared:
+        sclera = person.skin_albedo * rng.uniform(0.5, 0.85)
+    elif look.natural_eyes:
+        sclera = rng.uniform(0.12, 0.35)
+    albedo[row - reach : row + reach, column - reach : column + reach] = eye + white * (sclera - eye)
+
+
+def region_at_vertices(name: str, head: Mesh) -> np.ndarray:
+    """How far each vertex of an embedded head is inside the `scalp` or the `beard`, from 0 to 1."""
+    data = head_data()
+    is_outer = data["part"] == 0
+    texels = (data["uv"][is_outer] * TEXELS).astype(int).clip(0, TEXELS - 1)
+    inside = np.zeros(len(head.vertices_mm))
+    inside[data["triangles"][is_outer]] = _regions()[name][texels[..., 1], texels[..., 0]]
+    return inside
 
 
 @cache

@@ -149,11 +149,12 @@ def render_job(folder: Path) -> None:
     configure(job)
     if not job["shots"]:
         return
-    subject, _ = (add_mesh(folder, mesh, job["gloss"]) for mesh in job["meshes"])
+    subject, surroundings = (add_mesh(folder, mesh, job["gloss"]) for mesh in job["meshes"])
     for light in job["lights"]:
         add_light(light)
     cameras = [add_camera(camera) for camera in job["cameras"]]
-    morphs = subject.data.shape_keys.key_blocks[1:] if subject.data.shape_keys else []
+    shape_keys = [thing.data.shape_keys for thing in (subject, surroundings) if thing.data.shape_keys]
+    morphs = [key for keys in shape_keys for key in keys.key_blocks[1:]]
     scene = bpy.context.scene
     for frame, shot in enumerate(job["shots"]):
         subject.matrix_world = columns(shot["matrix"])

@@ -30,7 +30,7 @@ def render_cycles(
     scene: Scene, shots: list[Shot], *, samples: int, bounces: int, device: str = "cpu", threads: int = 1
 ) -> np.ndarray:
     """The (shot, camera, row, column) 8-bit pictures. `samples` counts per sensor pixel."""
-    lenses = [Lens(camera, supersample=False) for camera in scene.cameras]
+    lenses = [Lens(camera, supersample=False, vibrating=scene.vibrating) for camera in scene.cameras]
     with tempfile.TemporaryDirectory(prefix="headforge-") as name:
         folder = Path(name)
         job = {
@@ -51,8 +51,11 @@ def render_cycles(
         _run_worker(folder, job)
         return np.array(
             [
-                [_develop(folder / f"{frame}-{index}.png", lens) for index, lens in enumerate(lenses)]
-                for frame in range(len(shots))
+                [
+                    lens.develop(_read_radiance(folder / f"{frame}-{index}.png"), shot.camera_rotation(index))
+                    for index, lens in enumerate(lenses)
+                ]
+                for frame, shot in enumerate(shots)
             ]
         )
 
@@ -75,8 +78,8 @@ def _run_worker(folder: Path, job: dict[str, Any]) -> None:
         raise InputError(f"Blender stopped with exit code {done.returncode}: {detail}")
 
 
-def _develop(path: Path, lens: Lens) -> np.ndarray:
-    return lens.develop(_RADIANCE[cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH)])
+def _read_radiance(path: Path) -> np.ndarray:
+    return _RADIANCE[cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH)]
 
 
 def _write_mesh(folder: Path, name: str, mesh: Mesh) -> dict[str, Any]:
@@ -100,7 +103,7 @@ def _in_metres(matrix: np.ndarray) -> list[list[float]]:
 
 
 def _describe_shot(shot: Shot) -> dict[str, Any]:
-    weights = shot.morph_weights.astype(np.float32).tolist()
+    weights = np.concatenate([shot.morph_weights, shot.prop_weights]).astype(np.float32).tolist()
     return {"matrix": _in_metres(shot.placement), "weights": weights, "seed": shot.seed}
 
 

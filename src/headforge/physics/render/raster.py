@@ -1,5 +1,6 @@
-"""The fast renderer. Only the subject is drawn for each frame, over a finished backdrop."""
+"""The fast renderer. Only what moves is drawn for each frame, over a finished backdrop."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,12 @@ class Rasteriser:
         self._discs = pack_lights(scene.lights)
         self._subject, self._surroundings = bake(scene.subject, scene.surroundings, self._discs)
         self._shadow_grid = empty_shadow_grid(len(scene.lights))
-        self._lenses = [Lens(camera, supersample=True) for camera in scene.cameras]
+        self._lenses = [Lens(camera, supersample=True, vibrating=scene.vibrating) for camera in scene.cameras]
+        around = scene.surroundings
+        is_prop = around.morphs_mm.any((0, 2))[around.triangles].any(1)
+        self._fixtures = _part(self._surroundings, ~is_prop)
+        self._props = _part(self._surroundings, is_prop)
+        self._prop_texture = _texel_chart(self._props.mesh)
         self._backdrops = [self._draw_backdrop(lens.view) for lens in self._lenses]
         mesh = self._subject.mesh
         self._texture = _texel_chart(mesh)
@@ -53,12 +59,18 @@ class Rasteriser:
             normals = normals + shot.morph_weights[morph] * self._normal_morphs[morph]
         points = transform_points(shot.placement, points)
         body = body._replace(normals=normals @ shot.placement[:3, :3].T)
+        props = self._props
+        prop_points = props.mesh.vertices_mm + np.tensordot(shot.prop_weights, props.mesh.morphs_mm, 1)
         pictures = []
-        for lens, backdrop in zip(self._lenses, self._backdrops, strict=True):
+        for camera, (lens, backdrop) in enumerate(zip(self._lenses, self._backdrops, strict=True)):
             radiance, nearness = backdrop.radiance.copy(), backdrop.nearness.copy()
             self._draw(body, points, self._texture, lens.view, radiance, nearness, moving=True)
+            if len(props.mesh.triangles):
+                self._draw(
+                    props, prop_points, self._prop_texture, lens.view, radiance, nearness, moving=False
+                )
             _cover_edges(radiance.ravel(), nearness.ravel(), backdrop)
-            pictures.append(lens.develop(radiance))
+            pictures.append(lens.develop(radiance, shot.camera_rotation(camera)))
         return np.stack(pictures)
 
     def _draw(
@@ -84,7 +96,7 @@ class Rasteriser:
         draw(radiance, nearness, screen, shades, mesh.triangles, *texture, kept)
 
     def _draw_backdrop(self, view: Camera) -> _Backdrop:
-        body, (width, height) = self._surroundings, view.size_px
+        body, (width, height) = self._fixtures, view.size_px
         radiance, nearness = np.zeros((2, 2 * height, 2 * width), np.float32)
         finer, texture = view.resized((2 * width, 2 * height)), _texel_chart(body.mesh)
         self._draw(body, body.mesh.vertices_mm, texture, finer, radiance, nearness, moving=False)
@@ -104,6 +116,11 @@ class Rasteriser:
             front_sum[edges] / count[edges],
             count[edges] / 4,
         )
+
+
+def _part(body: Body, triangles: np.ndarray) -> Body:
+    mesh = body.mesh
+    return body._replace(mesh=replace(mesh, triangles=mesh.triangles[triangles], uv=mesh.uv[triangles]))
 
 
 def draw_unshadowed(mesh: Mesh, camera: Camera) -> np.ndarray:

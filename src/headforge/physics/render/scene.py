@@ -1,6 +1,6 @@
-"""A scene as plain data: one moving mesh among fixed geometry, lights and cameras."""
+"""A scene as plain data: one moving mesh in its surroundings, lights and cameras."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Scene:
     surroundings: Mesh
     lights: tuple[Light, ...]
     cameras: tuple[Camera, ...]
+    vibrating: bool = False  # whether shots rotate the cameras
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,4 +47,9 @@ class Shot:
 
     placement: np.ndarray  # 4×4, of the subject
     morph_weights: np.ndarray
+    prop_weights: np.ndarray = field(default_factory=lambda: np.zeros(0))  # of the surroundings' morphs
+    camera_rotations: np.ndarray | None = None  # (camera, 3): rotation vectors about each camera's centre
     seed: int = 0
+
+    def camera_rotation(self, camera: int) -> np.ndarray | None:
+        return None if self.camera_rotations is None else self.camera_rotations[camera]

@@ -84,6 +84,29 @@ def draw(
                     radiance[np.uint32(y), x], nearness[np.uint32(y), x] = lit * depth, here
 
 
+@kernel
+def draw_indices(
+    screen: np.ndarray, triangles: np.ndarray, kept: np.ndarray, width: int, height: int
+) -> np.ndarray:
+    """(row, column): the nearest of the `kept` triangles at each pixel's centre, or -1."""
+    indices = np.full((height, width), -1, np.int32)
+    inverse_depth = np.zeros((height, width), f32)
+    for triangle in kept:
+        a = row(screen, triangles[triangle, 0])
+        b = row(screen, triangles[triangle, 1])
+        c = row(screen, triangles[triangle, 2])
+        plane = _plane(a, b, c, 1.0, 1.0, 1.0)
+        top = max(math.ceil(min(a[1], b[1], c[1])), 0)
+        for y in range(top, min(math.ceil(max(a[1], b[1], c[1])), height)):
+            left, right = _span(a, b, c, y)
+            for x in range(max(math.ceil(left), 0), min(math.ceil(right), width)):
+                here = _at(plane, f32(x - a[0]), f32(y - a[1]))
+                if here > inverse_depth[y, x]:
+                    inverse_depth[y, x] = here
+                    indices[y, x] = triangle
+    return indices
+
+
 @inlined
 def _twice_area(a: Vector, b: Vector, c: Vector) -> float:
     return (b[0] - a[0]) * (c[1] - a[1]) - (c[0] - a[0]) * (b[1] - a[1])

@@ -89,3 +89,20 @@ def sample_actions(face: Face, frames: int, rate_hz: float, rng: np.random.Gener
 def _onsets_s(per_min: float, time_s: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A Poisson process that also runs for a second before and after."""
     return rng.uniform(-1, time_s[-1] + 1, rng.poisson(per_min * (time_s[-1] + 2) / 60))
+
+
+def sample_prop_weights(frames: int, rate_hz: float, rng: np.random.Generator) -> np.ndarray:
+    """(frame, 4) weights of the surroundings' morphs: breathing, then the hands' wandering."""
+    frequencies_hz = np.array([rng.uniform(0.2, 0.35), *rng.uniform(0.1, 0.8, 3)])
+    cycles = rng.uniform(size=4) + np.outer(np.arange(frames) / rate_hz, frequencies_hz)
+    return np.sin(2 * np.pi * cycles) * [0.5, 1, 1, 1]
+
+
+def sample_vibration(frames: int, cameras: int, size_deg: float, rng: np.random.Generator) -> np.ndarray:
+    """(frame, camera, 3) rotation vectors in radians, zero in the first frame.
+
+    A scanner's gradients shake a camera far faster than it films, so the frames are independent.
+    """
+    rotations = rng.normal(0, np.radians(size_deg), (frames, cameras, 3))
+    rotations[0] = 0
+    return rotations

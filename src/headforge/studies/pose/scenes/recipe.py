@@ -3,15 +3,27 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
-from headforge.jobs.recipes import Settings, SplitShares, recipe_resolver
+from headforge.jobs.recipes import Range, Settings, SplitShares, recipe_resolver
 from headforge.studies.pose.scenes.rig import Rig, Share
 
 MAX_FRAMES = 20_000_000
 Rate = Annotated[float, Field(ge=0, le=600)]
 Amplitude = Annotated[float, Field(ge=0, le=30)]
 Frequency = Annotated[float, Field(ge=0, le=0.5)]
+Pass = Literal["depth", "mask", "normals", "flow", "landmarks", "template"]
+_SWITCHES = {"true": 1, "false": 0}
+# A share of the sequences. `true` is all of them.
+Prevalence = Annotated[Share, BeforeValidator(lambda value: _SWITCHES.get(str(value).lower(), value))]
 
 
 class Motion(Settings):
@@ -60,6 +72,40 @@ class Variation(Settings):
     coil_turn_deg: NonNegativeFloat
 
 
+class Realism(Settings):
+    infrared: Prevalence
+    natural_eyes: Prevalence
+    hair: Prevalence
+    beard: Prevalence
+    glasses: Prevalence
+    torso: Prevalence
+    hands: Prevalence
+    tubes: Prevalence
+    clutter: Prevalence
+    room: Prevalence
+    random_lights: Prevalence
+    random_coil: Prevalence
+    low_light: Prevalence
+    vibration: Prevalence
+    compression: Prevalence
+    breathing_mm: Amplitude
+    low_light_exposure: Range[Annotated[float, Field(gt=0, le=1)]]
+    full_well_electrons: Annotated[float, Field(ge=10, le=1e7)]
+    vibration_deg: Annotated[float, Field(ge=0, le=0.5)]
+    crf: Range[Annotated[int, Field(ge=0, le=51)]]
+
+
+class Placement(Settings):
+    cameras: Annotated[int, Field(ge=1, le=8)] | None
+    azimuth_deg: Range[Annotated[float, Field(ge=-180, le=180)]]
+    elevation_deg: Range[Annotated[float, Field(ge=-85, le=85)]]
+    chin_share: Prevalence
+    roll_deg: Annotated[float, Field(ge=0, le=180)]
+    distance_mm: Range[Annotated[float, Field(ge=100, le=2000)]]
+    field_mm: Range[Annotated[float, Field(ge=50, le=4000)]]
+    aim_mm: Amplitude
+
+
 class CalibrationError(Settings):
     shift_mm: Amplitude
     turn_deg: Amplitude
@@ -94,6 +140,9 @@ class Recipe(Settings):
     face: Face
     skin: Skin
     variation: Variation
+    realism: Realism
+    placement: Placement
+    passes: Annotated[list[Pass], AfterValidator(lambda names: sorted(set(names)))]
     calibration_error: CalibrationError
     split: Split
     train: dict[str, Any]

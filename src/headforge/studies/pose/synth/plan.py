@@ -18,19 +18,23 @@ from headforge.studies.pose.scenes.recipe import Recipe
 from headforge.studies.pose.scenes.sequence import Sequence
 from headforge.studies.pose.scenes.subjects import choose_subjects
 from headforge.studies.pose.synth.contact_sheet import survey_scans, write_contact_sheets
+from headforge.studies.pose.synth.passes import PASS_FIELDS, render_passes
 from headforge.studies.pose.synth.render import Take, Task, render_frames
 from headforge.studies.pose.synth.sensor import sense_frames
 
 _RENDER_CODE = (
     "assets/*.py",
+    "geometry/patterns.py",
+    "geometry/shapes.py",
     "physics/render/*.py",
     "studies/pose/scenes/*.py",
     "studies/pose/synth/render.py",
 )
-_RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation"}
+_RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation", "placement"}
 # A scan's other metadata may be private, and a dataset may be shared.
 _REPORTED = ("sex", "age_years", "skin_tone")
 _SENSOR_KEYS = {"noise", "blur_px", "flicker"}
+_SENSOR_REALISM = {"low_light", "low_light_exposure", "full_well_electrons", "compression", "crf"}
 
 
 def plan_dataset(recipe: Recipe) -> Plan:
@@ -54,7 +58,22 @@ def plan_dataset(recipe: Recipe) -> Plan:
 
     by_split = [(one.gentleness(), one.liveliness(), one.skin_contrast()) for one in sequences]
     render_key = content_key([inputs, [keys[one.subject.name] for one in sequences], by_split])
-    sensor_inputs = [recipe.model_dump(include=_SENSOR_KEYS), source_key("studies/pose/synth/sensor.py")]
+    sensor_inputs = [
+        recipe.model_dump(include=_SENSOR_KEYS),
+        recipe.realism.model_dump(include=_SENSOR_REALISM),
+        source_key("studies/pose/synth/sensor.py"),
+    ]
+    stages = [
+        Stage(name="render", key=render_key, fields={"clean_images": PICTURES, "pose": POSES}),
+        Stage(name="sensor", key=content_key([render_key, sensor_inputs]), fields={"images": PICTURES}),
+    ]
+    makers: list[Maker] = [render_frames, sense_frames]
+    if recipe.passes:
+        key = content_key([render_key, recipe.passes, source_key("studies/pose/synth/passes.py")])
+        stages.append(
+            Stage(name="passes", key=key, fields={name: PASS_FIELDS[name] for name in recipe.passes})
+        )
+        makers.append(render_passes)
     tasks = [
         Task(Take(f"{render_key}-{sequence.index}", sequence), range(recipe.frames)[first:][:SHARD_FRAMES])
         for sequence in sequences
@@ -64,22 +83,19 @@ def plan_dataset(recipe: Recipe) -> Plan:
         study="pose",
         recipe=recipe.model_dump(mode="json"),
         provenance=_provenance(recipe, inputs["blender"], keys),
-        stages=[
-            Stage(name="render", key=render_key, fields={"clean_images": PICTURES, "pose": POSES}),
-            Stage(name="sensor", key=content_key([render_key, sensor_inputs]), fields={"images": PICTURES}),
-        ],
+        stages=stages,
         shard_sizes=[len(task.frames) for task in tasks],
         groups=groups,
         splits=splits,
     )
     preview = partial(write_contact_sheets, scans) if scans else None
     check = partial(require_device, recipe.cycles_device) if recipe.renderer == "cycles" else None
-    makers: list[Maker] = [render_frames, sense_frames]
     return Plan(description=description, makers=makers, tasks=tasks, preview=preview, check_machine=check)
 
 
 def _render_inputs(recipe: Recipe) -> dict[str, Any]:
     inputs = recipe.model_dump(mode="json", include=_RENDER_KEYS)
+    inputs["realism"] = recipe.realism.model_dump(exclude=_SENSOR_REALISM)
     inputs["motion"] = recipe.motion.model_dump(exclude={"file"})
     inputs["motion_file"] = recipe.motion.file and [recipe.motion.file.name, file_sha256(recipe.motion.file)]
     inputs["code"] = [source_key(*_RENDER_CODE), read_manifest()["embedded"].sha256]

@@ -1,4 +1,4 @@
-"""The `render` stage: clean pictures, and the poses that they show."""
+"""The `render` stage: clean images, and the poses that they show."""
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -27,32 +27,40 @@ class Task:
     frames: range
 
 
-class _Set:
+class SetUp:
+    """A sequence's scene, and all that changes from frame to frame."""
+
     def __init__(self, sequence: Sequence) -> None:
-        self.scene, self.poses = sequence.scene(), sequence.poses()
-        self.actions = sequence.actions()[:, : len(self.scene.subject.morphs_mm)]
+        self._sequence = sequence
+        self.scene = sequence.scene()
+        self.poses = sequence.poses()
+        self._actions = sequence.actions()[:, : len(self.scene.subject.morphs_mm)]
+        self._prop_weights = sequence.prop_weights()[:, : len(self.scene.surroundings.morphs_mm)]
+        self._vibration = sequence.vibration()
 
     @cached_property
     def rasteriser(self) -> Rasteriser:
         return Rasteriser(self.scene)
 
+    def shot(self, frame: int) -> Shot:
+        return Shot(
+            placement=pose_to_matrix(self.poses[frame]),
+            morph_weights=self._actions[frame],
+            prop_weights=self._prop_weights[frame],
+            camera_rotations=self._vibration[frame] if self.scene.vibrating else None,
+            seed=int(self._sequence.rng("cycles", frame).integers(2**30)),
+        )
+
 
 @lru_cache(maxsize=1)
-def _set_up(take: Take) -> _Set:
-    return _Set(take.sequence)
+def set_up(take: Take) -> SetUp:
+    return SetUp(take.sequence)
 
 
 def render_frames(task: Task, _: Fields, threads: int) -> Fields:
-    sequence, stage = task.take.sequence, _set_up(task.take)
-    recipe = sequence.recipe
-    shots = [
-        Shot(
-            placement=pose_to_matrix(stage.poses[frame]),
-            morph_weights=stage.actions[frame],
-            seed=int(sequence.rng("cycles", frame).integers(2**30)),
-        )
-        for frame in task.frames
-    ]
+    recipe = task.take.sequence.recipe
+    stage = set_up(task.take)
+    shots = [stage.shot(frame) for frame in task.frames]
     if recipe.renderer == "raster":
         clean = np.array([stage.rasteriser.render(shot) for shot in shots])
     else:
