@@ -33,3 +33,12 @@ placement:
   field_mm: [120, 420]
   aim_mm: 18
 split: {validation: 0.02, test: 0.02}
+train:
+  model: anyrig
+  epochs: 84
+  batch_size: 48
+  optimiser: muon
+  learning_rate: 0.003
+  weight_decay: 0.05
+  patience: null
+  keep: last

@@ -1,5 +1,5 @@
 # The default model, and the default of every key. Other recipes state only what they change.
-model: keyframe # or lenet, flow_ridge, zero
+model: keyframe # or anyrig, lenet, flow_ridge, zero
 seed: 0
 pairs: 1600 # training uses at most about this many pairs of frames, so its memory stays flat
 epochs: 10
@@ -12,7 +12,8 @@ patience: 6 # epochs without a better validation loss before stopping; null neve
 keep: best # the epoch with the least validation loss, or the last
 augment: true
 
-channels: 16 # keyframe: the network's width
+channels: 16 # keyframe and anyrig: the width of the network that weights the cells
+views: 5760 # anyrig: the images that the head finder sees in an epoch
 picture_px: [80, 60] # lenet: each of the four pictures in its grid
 
 # Trained beside the model, on the same split, with these changes to the keys above. null drops one.

@@ -116,7 +116,7 @@ def run(
 def inspect(path: PathLike) -> dict[str, Any]:
     """What a dataset or a model holds. `faults` names each file that fails its checksum."""
     folder = Path(path)
-    if _is_model(folder):
+    if stored.is_model(folder):
         return stored.summarise(folder)
     description = dataset_files.read_description(folder)
     faults = find_faults(folder, description, checksum=True)
@@ -142,14 +142,10 @@ def inspect(path: PathLike) -> dict[str, Any]:
 def export(path: PathLike, output: PathLike) -> dict[str, Any]:
     """Write a dataset as plain files, or a model as ONNX."""
     source, folder = Path(path), Path(output)
-    if _is_model(source):
+    if stored.is_model(source):
         model = stored.read_model(source)
         study_part(model.study, "predict").export_model(model, folder)
     else:
         data = open_dataset(source)
         study_part(data.description.study, "synth").export_dataset(data, folder)
     return {"output": str(folder)}
-
-
-def _is_model(folder: Path) -> bool:
-    return (folder / stored.FILE_NAME).exists() or (folder / stored.JOB_FILE).exists()

@@ -1,9 +1,8 @@
 """The template head: the mean embedded head, seated as the default rig seats a subject.
 
-Its frame is the *head frame*. Any head's surface can be labelled with places on it, and so with classes.
+Its frame is the *head frame*. Any head's surface can be labelled with places on it.
 """
 
-from enum import IntEnum
 from functools import cache
 
 import numpy as np
@@ -33,15 +32,6 @@ LANDMARKS_MM = {
 }
 
 
-class PixelClass(IntEnum):
-    """The values of the `mask` pass."""
-
-    BACKGROUND = 0  # fixed in the rig
-    RIGID_SKIN = 1  # with hair and glasses: what moves with the skull
-    MOVING_SKIN = 2  # the eyes, the lids, the lips and the jaw
-    NOT_HEAD = 3  # the neck, the torso and hands
-
-
 @cache
 def template_vertices_mm() -> np.ndarray:
     """The template's skin in the head frame, in the order of every embedded head's first vertices."""
@@ -64,14 +54,18 @@ def places_on_template(vertices_mm: np.ndarray, bare_skin_mm: np.ndarray) -> np.
     return template_vertices_mm()[nearest] + vertices_mm - bare_skin_mm[nearest]
 
 
-def classify(places_mm: np.ndarray) -> np.ndarray:
-    """The `PixelClass` of (n, 3) places on the template."""
+def is_neck(places_mm: np.ndarray) -> np.ndarray:
+    """Which of (n, 3) places on the template are below the jaw and the skull."""
+    _, y, z = (places_mm - _BETWEEN_EYES_MM).T
+    return z < np.interp(y, [-130, -85, -55, -20, 10], [-55, -55, -88, -112, -130])
+
+
+def is_mobile(places_mm: np.ndarray) -> np.ndarray:
+    """Which of (n, 3) places on the template move against the skull: the eyes, lids, lips and jaw."""
     x, y, z = (places_mm - _BETWEEN_EYES_MM).T
     is_eye = (np.hypot((np.abs(x) - 29.5) / 16, (z + 0.5) / 10.5) < 1) & (y > -15) & (y < 21)
     is_jaw = z < np.interp(np.abs(x), [0, 25, 45, 65], [-53, -55, -66, -72])
-    is_neck = z < np.interp(y, [-130, -85, -55, -20, 10], [-55, -55, -88, -112, -130])
-    choices = [PixelClass.NOT_HEAD, PixelClass.MOVING_SKIN]
-    return np.select([is_neck, is_eye | is_jaw], choices, PixelClass.RIGID_SKIN).astype(np.uint8)
+    return is_eye | is_jaw
 
 
 def landmark_vertices(places_mm: np.ndarray) -> np.ndarray:

@@ -57,15 +57,28 @@ def import_footage(
 
 @app.command()
 def track(
-    model: Path,
-    cameras: Annotated[list[Path], Argument(help="A video or folder for each camera, in the model's order.")],
+    sources: Annotated[
+        list[Path],
+        Argument(
+            metavar="[MODEL] CAMERA...",
+            help="A video or folder for each camera, in the calibration's order. "
+            "A model's folder may come first, in place of the shipped model.",
+        ),
+    ],
     output: Output,
     file_format: Annotated[
         str, Option("--format", metavar="csv|fsl|spm|afni|fmriprep|bids", help="What to write.")
     ] = "csv",
     calibration: Calibration = None,
+    mask: Annotated[
+        list[Path] | None, _file(text="White where to track; give one for each camera.", metavar="IMAGE")
+    ] = None,
+    overlay: Annotated[
+        Path | None,
+        _file(text="Write a video of what was trusted, and the tracked axes.", metavar="FILE.mp4"),
+    ] = None,
     any_rig: Annotated[
-        bool, Option("--any-rig", help="Track footage that looks like another rig's.")
+        bool, Option("--any-rig", help="If MODEL is for another rig, use the shipped model instead.")
     ] = False,
     rate: Rate = None,
     timestamps: Timestamps = None,
@@ -97,12 +110,17 @@ def track(
     as_json: Json = False,
 ) -> None:
     """Track a head through footage of any length."""
+    from headforge.learning.stored import SHIPPED_MODEL, is_model  # --help must not wait for numpy
+
+    model, *cameras = sources if is_model(sources[0]) else [Path(SHIPPED_MODEL), *sources]
     result = pose.track_footage(
         model,
         cameras,
         output,
         file_format=file_format.lower(),
         calibration=calibration,
+        masks=mask or (),
+        overlay=overlay,
         any_rig=any_rig,
         rate_hz=rate,
         timestamps=timestamps,

@@ -61,6 +61,8 @@ _OUT_OF_STEP = "The cameras cannot be kept in step. Cut them to the same frames.
 
 
 def open_footage(sources: Sequence[Path]) -> Footage:
+    if not sources:
+        raise InputError("Give a video or a folder of pictures for each camera.")
     for source in sources:
         if not source.exists():
             raise InputError(

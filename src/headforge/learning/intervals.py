@@ -1,9 +1,9 @@
 """Turning cues to a prediction's uncertainty into calibrated 95% intervals."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 COVERAGE = 0.95
+NORMAL_QUANTILE = 1.96  # a Gaussian's half-width at that coverage, in standard deviations
 
 
 def fit_intervals(errors: np.ndarray, cues: np.ndarray) -> np.ndarray:
@@ -21,6 +21,8 @@ def half_widths(factors: np.ndarray, cues: np.ndarray) -> np.ndarray:
 
 
 def _mix(squares: np.ndarray, cues: np.ndarray) -> np.ndarray:
+    from scipy.optimize import nnls  # slow to import, and predicting does without it
+
     even = (squares.mean() + 1e-12) / (cues.mean(0) + 1e-12) / cues.shape[1]
     factors = even
     for _ in range(10):

@@ -21,6 +21,7 @@ from headforge.progress import progress, timed
 from headforge.torchrun import RANK, RANKS
 
 Samples = Sequence[np.ndarray]  # arrays with one row a sample
+Draw = Callable[[int], Samples]  # an epoch's own samples, from its number
 Loss = Callable[..., torch.Tensor]  # of the network, then a batch of each array
 _VALIDATION_BATCH = 32
 _WARM_UP_SHARE, _LAST_RATE_SHARE = 0.05, 0.05
@@ -55,7 +56,7 @@ def choose_device(name: str) -> torch.device:
 def fit(
     network: torch.nn.Module,
     loss_of: Loss,
-    training: Samples,
+    training: Samples | Draw,
     validation: Samples,
     settings: LoopSettings,
     *,
@@ -91,14 +92,15 @@ def fit(
 
     def train_epoch(epoch: int) -> float:
         rng = np.random.default_rng([settings.seed, epoch])
-        order = rng.permutation(len(training[0]))
+        samples = training(epoch) if callable(training) else training
+        order = rng.permutation(len(samples[0]))
         torch.manual_seed(rng.integers(2**31) + RANK)
         batches, total = _batches(order, settings.batch_size), torch.zeros((), device=device)
         for step, rows in enumerate(batches):
             done = (epoch + (step + 0.5) / len(batches)) / settings.epochs
             optimiser.param_groups[0]["lr"] = _learning_rate(settings, done)
             optimiser.zero_grad()
-            loss = batch_loss(training, rows)
+            loss = batch_loss(samples, rows)
             loss.backward()
             ranks.add_up(one.grad for one in network.parameters() if one.grad is not None)
             optimiser.step()

@@ -6,13 +6,13 @@ import numpy as np
 import torch
 
 
-def weights_of(network: torch.nn.Module) -> dict[str, np.ndarray]:
-    return {f"network.{name}": value.numpy() for name, value in network.state_dict().items()}
+def weights_of(network: torch.nn.Module, prefix: str = "network") -> dict[str, np.ndarray]:
+    return {f"{prefix}.{name}": value.numpy() for name, value in network.state_dict().items()}
 
 
-def load_weights(network: torch.nn.Module, arrays: dict[str, np.ndarray]) -> None:
+def load_weights(network: torch.nn.Module, arrays: dict[str, np.ndarray], prefix: str = "network") -> None:
     network.load_state_dict(
-        {name: torch.from_numpy(arrays[f"network.{name}"]) for name in network.state_dict()}
+        {name: torch.from_numpy(arrays[f"{prefix}.{name}"]) for name in network.state_dict()}
     )
     network.eval()
 

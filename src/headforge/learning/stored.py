@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save
 from headforge.datasets.description import Description
 from headforge.errors import InputError
 from headforge.files import (
+    PACKAGE,
     SHIPPED,
     file_sha256,
     read_json,
@@ -23,6 +24,8 @@ from headforge.learning.history import History, has_converged
 
 FORMAT_VERSION = 1
 FILE_NAME, WEIGHTS_FILE, JOB_FILE = "model.json", "weights.safetensors", "training.json"
+SHIPPED_MODEL = "shipped"  # in place of a folder: the study's model in the package
+_SHIPPED_MODELS = PACKAGE / "assets" / "data" / "models"
 
 
 class StoredModel(BaseModel):
@@ -74,8 +77,27 @@ def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray])
     write_json(folder / FILE_NAME, model.model_dump(mode="json"))
 
 
+def locate_model(folder: Path, study: str = "pose") -> Path:
+    """`folder`, unless it is the word `shipped` and no model of the user's has that name."""
+    if str(folder) != SHIPPED_MODEL or _holds_a_model(folder):
+        return folder
+    if not (_SHIPPED_MODELS / study).is_dir():
+        raise InputError(f"No {study} model ships with headforge. {how_to_build(study)}")
+    return _SHIPPED_MODELS / study
+
+
+def is_model(folder: Path) -> bool:
+    """Whether `folder` names a model, finished or not."""
+    return str(folder) == SHIPPED_MODEL or _holds_a_model(folder)
+
+
+def _holds_a_model(folder: Path) -> bool:
+    return (folder / FILE_NAME).exists() or (folder / JOB_FILE).exists()
+
+
 def read_model(folder: Path, study: str | None = None) -> StoredModel:
     """With `study`, a model of another study is refused."""
+    folder = locate_model(folder, study or "pose")
     path = folder / FILE_NAME
     if not path.is_file():
         if (folder / JOB_FILE).is_file():

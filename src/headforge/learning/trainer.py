@@ -13,7 +13,7 @@ from headforge.files import remove_partials
 from headforge.learning import ranks, stored
 from headforge.learning.checkpoints import CHECKPOINT_FILE
 from headforge.learning.history import History
-from headforge.learning.loop import Loss, Samples, fit
+from headforge.learning.loop import Draw, Loss, Samples, fit
 from headforge.learning.recipes import Training
 from headforge.learning.stored import StoredModel
 from headforge.progress import log
@@ -44,7 +44,7 @@ class Job(Generic[Training]):
         self,
         network: torch.nn.Module,
         loss: Loss,
-        training: Samples,
+        training: Samples | Draw,
         validation: Samples,
         stage: str = "",
         *,

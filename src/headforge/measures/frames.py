@@ -73,3 +73,19 @@ def head_axes_to_rig(axes: str) -> np.ndarray:
         named.reverse()
     up, face = (np.eye(3)["xyz".index(axis)] * int(sign + "1") for sign, axis, _ in named)
     return np.array([np.cross(face, up), face, up])
+
+
+def cross_matrix(vector: np.ndarray) -> np.ndarray:
+    """The 3×3 matrix that takes b to `vector` × b."""
+    x, y, z = vector
+    return np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+
+
+def adjoint(to_new_frame: np.ndarray) -> np.ndarray:
+    """The 6×6 matrix that `change_frame` applies to a small pose, for the 4×4 `to_new_frame`."""
+    rotation = to_new_frame[:3, :3]
+    matrix = np.zeros((6, 6))
+    matrix[:3, :3] = rotation
+    matrix[3:, 3:] = rotation
+    matrix[:3, 3:] = np.radians(cross_matrix(to_new_frame[:3, 3]) @ rotation)
+    return matrix

@@ -37,3 +37,9 @@ def mean_by_volume(values: np.ndarray, volumes: np.ndarray, count: int) -> np.nd
     totals = np.stack([np.bincount(volumes[used], column, count) for column in values[used].T], 1)
     frames = np.bincount(volumes[used], minlength=count)[:, None]
     return np.where(frames > 0, totals / frames.clip(1), np.nan)
+
+
+def moving_mean(values: np.ndarray, count: int) -> np.ndarray:
+    """Each row as the mean of `count` rows from `count // 2` before it. The end rows are repeated."""
+    padded = np.pad(values, [(count // 2, (count - 1) // 2), (0, 0)], mode="edge")
+    return np.lib.stride_tricks.sliding_window_view(padded, count, axis=0).mean(-1)

@@ -9,14 +9,16 @@ import numpy as np
 from headforge.datasets.dataset import Dataset
 from headforge.datasets.description import Group, Span
 from headforge.errors import InputError
+from headforge.formats.calibration import Calibration
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import relative_pose
+from headforge.measures.timing import moving_mean
 from headforge.studies.pose.fields import cameras_of, resize_pictures, working_size_px
 
 
 @dataclass(frozen=True)
 class Clip:
-    """Consecutive frames of one sequence, at the size that models work at."""
+    """Consecutive frames of one sequence."""
 
     dataset: Dataset
     group: Group
@@ -25,9 +27,18 @@ class Clip:
     def __len__(self) -> int:
         return self.span[1] - self.span[0]
 
-    def images(self, frame: int) -> np.ndarray:
+    def stored_images(self, frame: int) -> np.ndarray:
+        """(camera, row, column), at the size that they are stored at."""
         index = self.span[0] + frame
-        return resize_pictures(self.dataset.read("images", index, index + 1)[0], self.size_px)
+        return self.dataset.read("images", index, index + 1)[0]
+
+    def images(self, frame: int) -> np.ndarray:
+        """At the size that the models of one rig work at."""
+        return resize_pictures(self.stored_images(frame), self.size_px)
+
+    def calibration(self) -> Calibration:
+        """Of the stored images."""
+        return Calibration(list(cameras_of(self.group).values()), self.group.setup["calibrated"])
 
     @cached_property
     def size_px(self) -> tuple[int, int]:
@@ -37,9 +48,14 @@ class Clip:
         return [camera.resized(self.size_px) for camera in cameras_of(self.group).values()]
 
     def poses(self) -> np.ndarray:
-        """Relative to the clip's first frame."""
+        """Relative to the clip's first frame that has one. A frame without one has NaN."""
         poses = self.dataset.read("pose", *self.span)
-        return relative_pose(poses, poses[0])
+        return relative_pose(poses, poses[np.isfinite(poses[:, 0]).argmax()])
+
+    def as_labelled(self, poses: np.ndarray) -> np.ndarray:
+        """Tracked `poses` as the labels were measured: since the first label, and averaged as each was."""
+        averaged = moving_mean(poses, self.group.setup.get("label_frames", 1))
+        return relative_pose(averaged, averaged[np.isfinite(self.poses()[:, 0]).argmax()])
 
     def pieces(self, frames: int, stride: int | None = None) -> list["Clip"]:
         """Clips of at most `frames`. By default each starts on the frame that the one before ends on."""

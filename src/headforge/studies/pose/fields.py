@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict
+from enum import IntEnum
 from typing import Any
 
 import cv2
@@ -12,9 +13,19 @@ from headforge.datasets.description import FieldInfo, Group
 from headforge.geometry.camera import Camera
 
 SHARD_FRAMES = 100
+MAX_CAMERAS = 8
 _BLANK_CONTRAST = 0.12
 PICTURES = FieldInfo(unit="grey level", axes=["sample", "camera", "row", "column"])
 POSES = FieldInfo(unit="mm, mm, mm, deg, deg, deg", axes=["sample", "degree of freedom"])
+
+
+class PixelClass(IntEnum):
+    """The values of the `mask` pass."""
+
+    BACKGROUND = 0  # fixed in the rig
+    RIGID_SKIN = 1  # with hair and glasses: what moves with the skull
+    MOVING_SKIN = 2  # the eyes, the lids, the lips and the jaw
+    NOT_HEAD = 3  # the neck, the torso and hands
 
 
 def describe_cameras(
@@ -43,7 +54,7 @@ def stored_size_px(size_px: tuple[int, int]) -> tuple[int, int]:
     return min(size_px, working_size_px(size_px), key=math.prod)
 
 
-def blank_pictures(images: np.ndarray) -> np.ndarray:
+def blank_pictures(images: Iterable[np.ndarray]) -> np.ndarray:
     """Which cameras show nothing, once their pictures are shrunk until the noise is gone."""
     small = [cv2.resize(image[::4, ::4], (20, 15), interpolation=cv2.INTER_AREA) for image in images]
     return np.ptp(small, axis=(1, 2)) < _BLANK_CONTRAST * np.mean(small, axis=(1, 2)) + 4

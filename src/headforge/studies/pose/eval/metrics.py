@@ -1,5 +1,6 @@
 """Tracking a split through the users' own tracker, and scoring it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,14 +11,15 @@ from headforge.learning.stored import StoredModel
 from headforge.measures.frames import POSE_COLUMNS
 from headforge.progress import progress
 from headforge.studies.pose.clips import Clip
-from headforge.studies.pose.predict.tracker import Flag, Tracker
+from headforge.studies.pose.predict.tracker import Flag, HeadNotFoundError, Tracker
+from headforge.studies.pose.tracking.sightings import RigMismatchError
 
 _AGE_BANDS = {"under 18": 18, "18 to 39": 40, "40 to 59": 60, "60 and over": np.inf}
 
 
 @dataclass(frozen=True)
 class Trace:
-    """One clip as tracked. Where a frame has no pose, the last one is held and is scored."""
+    """A clip as tracked, at its labelled frames. Where a frame has no pose, the last one is held."""
 
     clip: Clip
     truth: np.ndarray
@@ -33,20 +35,22 @@ class Trace:
 
 def track_clips(model: StoredModel, clips: list[Clip]) -> list[Trace]:
     def track(clip: Clip) -> Trace:
-        cameras = clip.cameras() if clip.group.setup["calibrated"] == "all" else None
         noiseless = clip.dataset.description.recipe.get("noise") == 0
-        tracker = Tracker(model, cameras=cameras, any_rig=True, trust_repeats=noiseless)
-        frames = list(tracker.track_recording(list(clip.images(frame)) for frame in range(len(clip))))
-        poses = np.array([frame.pose for frame in frames])
+        tracker = Tracker(model, calibration=clip.calibration(), check_rig=False, trust_repeats=noiseless)
+        poses = np.full((len(clip), 6), np.nan)
+        half_widths = np.zeros_like(poses)
+        flags = np.full(len(clip), Flag.LOST, object)
+        frames = (list(clip.stored_images(frame)) for frame in range(len(clip)))
+        with suppress(HeadNotFoundError, RigMismatchError):  # a rig that cannot be tracked scores badly
+            for index, frame in enumerate(tracker.track_recording(frames)):
+                poses[index] = frame.pose
+                half_widths[index] = np.nan_to_num(frame.half_width)
+                flags[index] = frame.flag
         last_known = np.maximum.accumulate(np.arange(len(poses)) * np.isfinite(poses[:, 0]))
-        half_widths = np.nan_to_num([frame.half_width for frame in frames])
-        return Trace(
-            clip,
-            clip.poses(),
-            np.nan_to_num(poses[last_known]),
-            half_widths,
-            np.array([f.flag for f in frames]),
-        )
+        poses = clip.as_labelled(np.nan_to_num(poses[last_known]))
+        truth = clip.poses()
+        labelled = np.isfinite(truth[:, 0])
+        return Trace(clip, truth[labelled], poses[labelled], half_widths[labelled], flags[labelled])
 
     return list(progress(map_threads(track, clips), f"Tracking with {model.kind}", len(clips)))
 

@@ -20,6 +20,7 @@ from headforge.studies.pose.predict.pictures import picture_png, pose_traces
 _SHOWN_FRAMES = 200
 _MEANINGS = {
     "keyframe": "alignment to a keyframe, weighted by a CNN",
+    "anyrig": "the same, through a view that another CNN finds in the footage",
     "zero": "predicts no motion",
     "flow_ridge": "optical flow and ridge regression",
     "lenet": "the paper's network",

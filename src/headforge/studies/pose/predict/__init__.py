@@ -1,5 +1,5 @@
-"""From pictures to head motion."""
+"""From images to head motion."""
 
-from headforge.studies.pose.predict.onnx import export_model
+from headforge.lazy import lazy_exports
 
-__all__ = ["export_model"]
+__getattr__ = lazy_exports(__name__, {"export_model": "onnx"})  # tracking needs no torch

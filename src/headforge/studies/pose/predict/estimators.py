@@ -1,144 +1,90 @@
-"""Each kind of stored model as an estimator: a first frame, then a pose for each frame after it."""
+"""Which model tracks some footage, and the estimator for each kind of model."""
 
-from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from pathlib import Path
 
 import numpy as np
-import torch
 
+from headforge.errors import InputError
+from headforge.formats.calibration import Calibration
 from headforge.geometry.camera import Camera
-from headforge.learning.intervals import half_widths
-from headforge.learning.networks import load_weights
-from headforge.learning.stored import StoredModel
-from headforge.measures.frames import matrix_to_pose, pose_to_matrix
-from headforge.studies.pose.tracking.aligner import Aligner
-from headforge.studies.pose.tracking.bumps import FixedEdges
-from headforge.studies.pose.tracking.pictures import Texture
-from headforge.studies.pose.tracking.view import RigView
-from headforge.studies.pose.train.flow_ridge import pooled_flow
-from headforge.studies.pose.train.keyframe import uncertainty_cues, view_for
-from headforge.studies.pose.train.lenet import LeNet, picture_grid
-from headforge.studies.pose.train.trust_net import TrustNet
+from headforge.learning.stored import SHIPPED_MODEL, StoredModel, read_model
+from headforge.progress import log
+from headforge.studies.pose.fields import resize_pictures
+from headforge.studies.pose.tracking.estimator import Estimator, Images
+from headforge.studies.pose.tracking.found_estimator import FoundEstimator
+from headforge.studies.pose.tracking.found_model import FoundModel
+from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
+from headforge.studies.pose.tracking.surveyed_estimator import SurveyedEstimator
+from headforge.studies.pose.tracking.surveyed_view import SurveyedView
+
+_LEAST_RESEMBLANCE = 0.3
+_LARGEST_SHIFT = 0.04  # of the image's width: a face that is further from where it was learned is missed
 
 
-class Estimate(NamedTuple):
-    pose: np.ndarray
-    half_width: np.ndarray
-    seeing: np.ndarray  # whether each camera found the face
-
-
-class Estimator(ABC):
-    network: torch.nn.Module | None = None
-
-    @abstractmethod
-    def start(self, images: np.ndarray) -> None:
-        """Take `images` as the frame that poses are relative to."""
-
-    @abstractmethod
-    def rewind(self) -> None:
-        """Go back to just after `start`, keeping what was learned since."""
-
-    @abstractmethod
-    def estimate(self, frame: Any, usable: np.ndarray) -> Estimate:
-        """The pose in a frame that went through `prepare`, from its `usable` cameras."""
-
-    def prepare(self, images: np.ndarray) -> Any:
-        """The work on a frame that needs no other frame, and so may run ahead on another thread."""
-        return images
-
-    def resemblance(self, images: np.ndarray) -> np.ndarray:
-        """How like the training rig's each picture is, up to 1, where the model can tell."""
-        return np.ones(len(images))
-
-    def are_in_place(self, images: np.ndarray) -> np.ndarray:
-        """Whether each camera still sees the rig as at the `start`, where the model can tell."""
-        return np.ones(len(images), bool)
-
-
-class KeyframeEstimator(Estimator):
-    network: TrustNet
-
-    def __init__(self, model: StoredModel, cameras: list[Camera] | None) -> None:
-        arrays, fitted = model.arrays(), model.fitted
-        self.network = TrustNet(model.recipe["channels"])
-        load_weights(self.network, arrays)
-        stated = [Camera.from_dict(camera) for camera in fitted["stated_cameras"]]
-        self._view = view_for(RigView.from_stored(fitted["cameras"], arrays), stated, cameras)
-        self._intervals = np.array(fitted["intervals"])
-
-    def start(self, images: np.ndarray) -> None:
-        self._aligner = Aligner(self._view, images, self.network.trust)
-        self._fixed_edges = FixedEdges(self._view.landmarks, images)
-
-    def rewind(self) -> None:
-        self._aligner.rewind()
-
-    def prepare(self, images: np.ndarray) -> Texture:
-        return self._view.texture_of(images)
-
-    def estimate(self, frame: Texture, usable: np.ndarray) -> Estimate:
-        alignment = self._aligner.align(frame, usable)
-        half_width = half_widths(self._intervals, uncertainty_cues(alignment))
-        return Estimate(matrix_to_pose(alignment.motion), half_width, alignment.seeing)
-
-    def resemblance(self, images: np.ndarray) -> np.ndarray:
-        return self._view.resemblance(images)
-
-    def are_in_place(self, images: np.ndarray) -> np.ndarray:
-        return self._fixed_edges.are_in_place(images)
-
-
-class StepEstimator(Estimator):
-    """Sums the steps from frame to frame. By itself it is the model that never sees motion."""
-
-    def __init__(self, model: StoredModel, _cameras: list[Camera] | None) -> None:
-        self._model, self._arrays = model, model.arrays()
-
-    def start(self, images: np.ndarray) -> None:
-        self._first = images
-        self.rewind()
-
-    def rewind(self) -> None:
-        self._previous, self._motion, self._steps = self._first, np.eye(4), 0
-
-    def estimate(self, frame: np.ndarray, usable: np.ndarray) -> Estimate:
-        self._motion = pose_to_matrix(self._step(self._previous, frame)) @ self._motion
-        self._previous, self._steps = frame, self._steps + 1
-        half_width = np.sqrt(self._steps) * np.array(self._model.fitted["step_half_width"])
-        return Estimate(matrix_to_pose(self._motion), half_width, usable & usable.all())
-
-    def _step(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return np.zeros(6)
-
-
-class FlowRidgeEstimator(StepEstimator):
-    def _step(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return pooled_flow(before, after) @ self._arrays["weights"]
-
-
-class LeNetEstimator(StepEstimator):
-    network: LeNet
-
-    def __init__(self, model: StoredModel, cameras: list[Camera] | None) -> None:
-        super().__init__(model, cameras)
-        self._picture_px = tuple(model.recipe["picture_px"])
-        self.network = LeNet(len(model.fitted["camera_names"]), self._picture_px)
-        load_weights(self.network, self._arrays)
-
-    @torch.inference_mode()
-    def _step(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        grid = torch.from_numpy(picture_grid(before, after, self._picture_px))
-        return (
-            self._model.fitted["least"]
-            + self.network(grid[None].float())[0].numpy() * self._model.fitted["extent"]
+def load_estimator(
+    model: StoredModel, calibration: Calibration | None = None, masks: Images | None = None
+) -> Estimator:
+    """`calibration` and the boolean `masks` are at the size that the cameras film at."""
+    if model.kind == "anyrig":
+        return FoundEstimator(FoundModel.from_stored(model.arrays(), model.fitted), calibration, masks)
+    if model.kind == "keyframe":
+        return SurveyedEstimator(
+            model, calibration.cameras if calibration and calibration.placed else None, masks
         )
+    if masks:
+        raise InputError(f"{model.folder} is a {model.kind} model, which takes no --mask.")
+    from headforge.studies.pose.predict.step_estimators import STEP_ESTIMATORS  # torch is slow to import
+
+    return STEP_ESTIMATORS[model.kind](model)
 
 
-def load_estimator(model: StoredModel, cameras: list[Camera] | None = None) -> Estimator:
-    kinds: dict[str, type[KeyframeEstimator | StepEstimator]] = {
-        "keyframe": KeyframeEstimator,
-        "lenet": LeNetEstimator,
-        "flow_ridge": FlowRidgeEstimator,
-        "zero": StepEstimator,
-    }
-    return kinds[model.kind](model, cameras)
+def choose_model(
+    model: StoredModel, images: Images, calibration: Calibration | None, *, any_rig: bool
+) -> StoredModel:
+    """`model`, unless it knows one rig and these first `images` are from another.
+
+    The shipped model then takes over, given `any_rig` or a `calibration`. Otherwise the footage is refused.
+    """
+    reason = None if model.kind == "anyrig" else _why_another_rig(model, images, calibration)
+    if reason is None:
+        return model
+    if not any_rig and calibration is None:
+        raise InputError(
+            f"{reason} Leave out the model, or give --any-rig, to track with the shipped one. "
+            "`headforge train DATASET --from shipped` adapts that to your rig."
+        )
+    log.warning("%s Tracking with the shipped model instead.", reason)
+    return read_model(Path(SHIPPED_MODEL), "pose")
+
+
+def _why_another_rig(model: StoredModel, images: Images, calibration: Calibration | None) -> str | None:
+    fitted = model.fitted
+    names = fitted["camera_names"]
+    for name, image, aspect in zip(names, images, fitted["aspects"], strict=True):
+        height, width = image.shape
+        if abs(width / height / aspect - 1) > 0.02:
+            return (
+                f"The images of {name} are {width}×{height}, but {model.folder} was trained on a shape of "
+                f"{aspect:.2f} to 1."
+            )
+    if model.kind != "keyframe":
+        return None
+    survey = SurveyedView.from_stored(fitted["cameras"], model.arrays())
+    resized = resize_pictures(images, tuple(fitted["size_px"]))
+    resemblance = survey.resemblance(resized)
+    if resemblance.min() < _LEAST_RESEMBLANCE:
+        if survey.resemblance(resized[::-1]).min() >= _LEAST_RESEMBLANCE:
+            return f"The cameras look swapped: {model.folder} takes them in the order {', '.join(names)}."
+        return (
+            f"The coil's edges in {names[resemblance.argmin()]} are not where {model.folder} learned them, "
+            "so this footage is from another rig."
+        )
+    if calibration and calibration.placed:
+        for name, stated, given in zip(names, fitted["stated_cameras"], calibration.cameras, strict=True):
+            camera = Camera.from_dict(stated)
+            shift_px = camera.project(PLACE_CENTRE_MM) - given.resized(camera.size_px).project(
+                PLACE_CENTRE_MM
+            )
+            if np.linalg.norm(shift_px) > _LARGEST_SHIFT * camera.size_px[0]:
+                return f"The calibration puts {name} far from where {model.folder} learned it: this is another rig."
+    return None

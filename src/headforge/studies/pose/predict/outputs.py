@@ -32,6 +32,15 @@ def output_files(output: Path, file_format: str, *, frames: bool, transform: boo
     return files
 
 
+def overlay_file(path: Path, others: list[Path]) -> Path:
+    """`path`, if it can take the overlay. It is never one of the `others`, which include the footage."""
+    if path.suffix.lower() != ".mp4":
+        raise InputError(f"--overlay {path}: name it .mp4.")
+    if path.resolve() in [other.resolve() for other in others]:
+        raise InputError(f"--overlay {path} is one of the cameras or the outputs. Choose another name.")
+    return path
+
+
 def earlier_results(plot: Path) -> dict[str, str]:
     try:
         with Image.open(plot) as picture:

@@ -10,7 +10,13 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.formats.tables import write_table
-from headforge.measures.frames import POSE_COLUMNS, change_frame, framewise_displacement_mm, relative_pose
+from headforge.measures.frames import (
+    POSE_COLUMNS,
+    adjoint,
+    change_frame,
+    framewise_displacement_mm,
+    relative_pose,
+)
 from headforge.measures.timing import mean_by_volume, volume_of
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict.tracker import Flag, Tracked
@@ -70,19 +76,20 @@ class MotionTrace:
 
     def in_frame(self, matrix: np.ndarray) -> Self:
         """The intervals add up as if every axis erred the worst way, since their errors are correlated."""
-        mixing = np.abs(change_frame(1e-3 * np.eye(6), matrix)) / 1e-3
+        mixing = np.abs(adjoint(matrix)).T
         return replace(self, poses=change_frame(self.poses, matrix), half_widths=self.half_widths @ mixing)
 
     @property
     def displacement_mm(self) -> np.ndarray:
         return np.concatenate([0 * self.poses[:1, 0] ** 2, framewise_displacement_mm(self.poses)])
 
-    def write_csv(self, path: Path) -> None:
+    def write_csv(self, path: Path, frame_name: str) -> None:
         columns = {
             **dict(zip(POSE_COLUMNS, self.poses.T, strict=True)),
             "framewise_displacement_mm": self.displacement_mm,
             **{f"ci95_{name}": values for name, values in zip(POSE_COLUMNS, self.half_widths.T, strict=True)},
             "flag": (FLAGS[index] for index in self.flags),
             **({"time_s": self.times_s} if np.isfinite(self.times_s[0]) else {}),
+            "coordinate_frame": (frame_name for _ in self.flags),
         }
         write_table(path, list(columns.values()), headings=list(columns))

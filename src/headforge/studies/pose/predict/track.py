@@ -1,6 +1,6 @@
 """`headforge pose track`: footage in, a motion file and its plot out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,25 +9,26 @@ import numpy as np
 from headforge.errors import InputError
 from headforge.files import PathLike, optional_path, write_atomically
 from headforge.formats.bids import write_bids_motion
-from headforge.formats.calibration import read_calibration
-from headforge.formats.footage import Footage, open_footage
+from headforge.formats.footage import open_footage
 from headforge.formats.realignment import TOOLS
 from headforge.formats.transforms import read_transform, write_transform
-from headforge.geometry.camera import Camera
 from headforge.progress import log, progress
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict import scanner
+from headforge.studies.pose.predict.masks import read_mask
 from headforge.studies.pose.predict.outputs import (
     describe_results,
     earlier_results,
     output_files,
+    overlay_file,
     require_replaceable,
 )
 from headforge.studies.pose.predict.pictures import motion_summary
 from headforge.studies.pose.predict.trace import FLAGS, MotionTrace
-from headforge.studies.pose.predict.tracker import Tracker
+from headforge.studies.pose.predict.tracker import Flag, Tracked, Tracker
 
 FORMATS = ("csv", *TOOLS, "bids")
+_OVERLAY_HZ = 30.0  # where the frames have no rate
 
 
 def track_footage(
@@ -37,6 +38,8 @@ def track_footage(
     *,
     file_format: str = "csv",
     calibration: PathLike | None = None,
+    masks: Sequence[PathLike] = (),
+    overlay: PathLike | None = None,
     any_rig: bool = False,
     rate_hz: float | None = None,
     timestamps: PathLike | None = None,
@@ -49,9 +52,39 @@ def track_footage(
     realignment_format: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Track a video or folder for each camera. docs/motion-files.md explains the options.
+    """Track a head through footage, and write its motion.
 
     Beside `output` go a plot and, unless `output` is that already, a CSV of every frame with its flag.
+
+    Parameters
+    ----------
+    model
+        "shipped", which takes any rig, or a model's folder.
+    cameras
+        A video or a folder of images for each camera, in the calibration's order.
+    output, file_format
+        The file to write, and one of `FORMATS`.
+    calibration
+        The cameras' OpenCV calibration. What it lacks is estimated from the face.
+    masks
+        An image for each camera, white where it is to be tracked, in place of the model's own mask.
+    overlay
+        An MP4 file to write, which shows what was trusted and the tracked axes.
+    any_rig
+        Whether a model of one rig hands footage from another to the shipped model, or refuses it.
+    rate_hz, timestamps
+        The frames' rate, or a file of their times. A video states its own.
+    tr_s, first_volume_s, volumes
+        The repetition time, the first volume's start and the number of volumes, for one row a volume.
+    to_scanner, reference, realignment, realignment_format
+        What puts the motion in the scanner's frame; see docs/motion-files.md.
+    overwrite
+        Whether to replace files that are not an earlier result.
+
+    Returns
+    -------
+    dict
+        The files written, the poses' `frame` and `scale`, and a summary of the motion and its flags.
     """
     # All that can be refused is refused before the footage is read.
     _check_options(file_format, tr_s, first_volume_s, volumes, to_scanner, realignment)
@@ -66,12 +99,21 @@ def track_footage(
     )
     is_plain = file_format == "csv" and not tr_s
     files = output_files(Path(output), file_format, frames=not is_plain, transform=bool(realignment))
+    if overlay:
+        files["overlay"] = overlay_file(Path(overlay), [*files.values(), *footage.sources])
     earlier = earlier_results(files["plot"])
     if not overwrite:
         require_replaceable(files, earlier)
-    tracker = Tracker(model, cameras=_placed_cameras(optional_path(calibration), footage), any_rig=any_rig)
+    mask_images = [read_mask(Path(mask)) for mask in masks]
+    tracker = Tracker(model, calibration=calibration, masks=mask_images, any_rig=any_rig)
 
     tracked = tracker.track_recording(footage)
+    if transform is not None:
+        tracked = _in_the_rigs_frame(tracked, tracker)
+    if overlay:
+        from headforge.studies.pose.predict.overlay import with_overlay  # PyAV is slow to import
+
+        tracked = with_overlay(tracked, footage, files["overlay"], rate_hz or footage.rate_hz or _OVERLAY_HZ)
     frames = trace = MotionTrace.gather(progress(tracked, "Tracking", footage.expected_frames), clock)
     if tr_s:
         trace = frames.by_volume(tr_s, first_volume_s, volumes if realigned is None else len(realigned))
@@ -80,16 +122,33 @@ def track_footage(
         write_transform(files["to_scanner"], transform)
     if transform is not None:
         trace = trace.in_frame(transform)
+    frame_name = tracker.frame_name if transform is None else "scanner"
     if tool_frame is not None:
         scanner.write_realignment(files["output"], trace.poses, file_format, tool_frame)
     elif file_format == "bids":
-        _write_bids(files["output"], trace, tr_s, "rig" if transform is None else "scanner")
+        _write_bids(files["output"], trace, tr_s, frame_name)
     else:
-        trace.write_csv(files["output"])
+        trace.write_csv(files["output"], frame_name)
     if not is_plain:
-        frames.write_csv(files["frames"])
+        frames.write_csv(files["frames"], tracker.frame_name)
     _write_plot(files["plot"], trace, "volume" if tr_s else "frame", describe_results(files, earlier))
-    return {name: str(file) for name, file in files.items()} | _summary(frames, trace)
+    about = {
+        "model": str(tracker.model.folder),
+        "frame": frame_name,
+        "scale": "nominal" if tracker.is_nominal else "calibrated",
+    }
+    return {name: str(file) for name, file in files.items()} | about | _summary(frames, trace)
+
+
+def _in_the_rigs_frame(frames: Iterable[Tracked], tracker: Tracker) -> Iterator[Tracked]:
+    """The head frame is found anew in each recording, so no transform made beforehand can start from it."""
+    for frame in frames:
+        if frame.flag == Flag.OK and tracker.frame_name != "rig":
+            raise InputError(
+                "--to-scanner starts from the rig's frame, but no calibration places the cameras in it "
+                "(rvec1, tvec1, ...). Give one that does, or give this run's --realignment instead."
+            )
+        yield frame
 
 
 def _write_bids(path: Path, trace: MotionTrace, tr_s: float | None, frame_name: str) -> None:
@@ -124,18 +183,6 @@ def _check_options(
             f"--format {file_format} is in the scanner's frame. Give the camera-to-scanner transform as "
             "--to-scanner FILE, or have it estimated from this run's own motion file with --realignment FILE."
         )
-
-
-def _placed_cameras(path: Path | None, footage: Footage) -> list[Camera] | None:
-    if path is None:
-        return None
-    calibration = read_calibration(path, footage.sizes_px())
-    if not calibration.placed:
-        raise InputError(
-            f"{path} does not place the cameras (rvec1, tvec1, ...). "
-            "Give it to `headforge pose import` and fine-tune."
-        )
-    return calibration.cameras
 
 
 def _summary(frames: MotionTrace, trace: MotionTrace) -> dict[str, Any]:

@@ -1,38 +1,43 @@
 """The frame-by-frame tracker, and the flags that keep a fault from passing as stillness."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.files import PathLike
+from headforge.formats.calibration import Calibration, read_calibration
 from headforge.formats.footage import GreyBytes
 from headforge.geometry.camera import Camera
 from headforge.jobs.threads import one_library_thread, read_ahead
-from headforge.learning.stored import StoredModel, read_model
-from headforge.studies.pose.fields import blank_pictures, resize_pictures
-from headforge.studies.pose.predict.estimators import load_estimator
-from headforge.studies.pose.tracking.stream import rehearsed
+from headforge.learning.stored import SHIPPED_MODEL, StoredModel, read_model
+from headforge.studies.pose.fields import MAX_CAMERAS, blank_pictures
+from headforge.studies.pose.predict.estimators import choose_model, load_estimator
+from headforge.studies.pose.predict.masks import fit_masks
+from headforge.studies.pose.tracking.estimator import Estimator, Images, Tracing
 
 Pictures = Sequence[np.ndarray | None]
 _RANGE_MARGIN = 1.25
-_LEAST_RESEMBLANCE = 0.3
-_WAY_FORWARD = (
-    "Film a head whose motion is known, read it in with `headforge pose import`, and fine-tune with "
-    "`headforge train DATASET --from MODEL`; or render this rig and train on that."
-)
+# A search for the head takes up to a second. After a failure, so many frames pass before the next.
+_SEARCH_PAUSES = (1, 2, 4, 8, 15, 30, 60, 120)
 
 
 class Flag(StrEnum):
     OK = "ok"
     OUT_OF_RANGE = "out_of_range"  # beyond the motion seen in training
-    CAMERA_LOST = "camera_lost"  # the pose comes from the other cameras
+    CAMERA_LOST = "camera_lost"  # a camera is covered, was bumped, or does not find the face
     LOST = "lost"  # no camera finds the face; this and the next two have no pose
     DROPPED = "dropped"
-    REPEATED = "repeated"  # a camera sent the same picture again
+    REPEATED = "repeated"  # a camera sent the same image again
+
+
+class HeadNotFoundError(InputError):
+    """A recording shows no head."""
 
 
 @dataclass(frozen=True)
@@ -40,112 +45,183 @@ class Tracked:
     pose: np.ndarray  # POSE_COLUMNS, relative to the first usable frame; NaN if there is none
     half_width: np.ndarray  # of each value's 95% interval
     flag: Flag
+    tracing: Tracing | None = field(default=None, repr=False)  # what the pose rests on
 
 
 class _Frame(NamedTuple):
-    images: np.ndarray
-    filmed_shapes: list[tuple[int, ...]]
-    blank: np.ndarray
     prepared: Any
+    usable: np.ndarray  # which cameras are not blank
 
 
 class Tracker:
-    """Head pose from one picture per camera, in the order of `camera_names`.
+    """Head pose from one image for each camera, frame by frame.
 
-    `cameras` replaces the model's calibration. `any_rig` accepts footage that looks like another
-    rig's. `trust_repeats` is for noiseless renders, in which a still head gives identical pictures.
+    Parameters
+    ----------
+    model
+        A model's folder. The shipped one takes any rig.
+    calibration
+        An OpenCV file, or what `formats.calibration` read from one. It replaces a model's own cameras.
+    cameras
+        In place of `calibration`: cameras that are placed in the rig's frame.
+    masks
+        An image for each camera, white where it is to be tracked, in place of the model's own mask.
+    any_rig
+        Whether a model of one rig hands footage from another to the shipped model, or refuses it.
+    check_rig
+        False makes a model of one rig track whatever it is given, as scoring it must.
+    trust_repeats
+        For noiseless renders, in which a still head gives identical images.
     """
 
     def __init__(
         self,
-        model: str | Path | StoredModel,
+        model: PathLike | StoredModel = SHIPPED_MODEL,
         *,
+        calibration: PathLike | Calibration | None = None,
         cameras: list[Camera] | None = None,
+        masks: Sequence[np.ndarray] | None = None,
         any_rig: bool = False,
+        check_rig: bool = True,
         trust_repeats: bool = False,
     ) -> None:
-        self._model = model if isinstance(model, StoredModel) else read_model(Path(model), "pose")
-        fitted = self._model.fitted
-        self.camera_names: list[str] = fitted["camera_names"]
-        self._any_rig, self._trust_repeats = any_rig, trust_repeats
-        self._estimator = load_estimator(self._model, cameras)
-        self._limit = _RANGE_MARGIN * np.array(fitted["training_range"])
-        self._to_grey = [GreyBytes() for _ in self.camera_names]
-        self._previous: np.ndarray | None = None
-        self._started = self._referenced = False
+        self.model = model if isinstance(model, StoredModel) else read_model(Path(model), "pose")
+        self.camera_names: list[str] = self.model.fitted.get("camera_names", [])
+        self._calibration = Calibration(cameras, "all") if cameras else calibration
+        self._masks = masks
+        self._any_rig = any_rig
+        self._check_rig = check_rig
+        self._trust_repeats = trust_repeats
+        self._to_grey: list[GreyBytes] = []
+        self._estimator: Estimator | None = None
+        self._started = False
+        self._failed_searches = 0
+        self._pause = 0
+
+    @property
+    def frame_name(self) -> str:
+        """Once a frame has a pose: `rig` if poses are in the calibration's frame, or else `head`."""
+        assert self._estimator
+        return self._estimator.frame_name
+
+    @property
+    def is_nominal(self) -> bool:
+        """Once a frame has a pose: whether its millimetres rest on the head being of average size."""
+        assert self._estimator
+        return self._estimator.is_nominal
 
     def track(self, pictures: Pictures) -> Tracked:
-        """The next frame, in any size, colour or grey, 8 or 16 bit. None is a dropped picture."""
+        """The next frame, in any size, colour or grey, 8 or 16 bit. None is a dropped image."""
+        if not self._started:
+            return self._try_to_start(self._as_grey(pictures))
         return self._follow(self._prepare(pictures))
 
     def track_recording(self, frames: Iterable[Pictures]) -> Iterator[Tracked]:
-        """`track` for a whole recording, on a new tracker. It reads ahead, on a second core."""
-        return rehearsed(self._follow, self._rewind, read_ahead(map(self._prepare, frames)))
+        """`track` for a whole recording, on a new tracker.
 
-    def _prepare(self, pictures: Pictures) -> _Frame | None:
+        It reads ahead on a second core, and learns the face's shape from the opening before it tracks that.
+        Raises `HeadNotFoundError` if the first 240 frames show no head.
+        """
+        frames = iter(frames)
+        for pictures in frames:
+            yield self.track(pictures)
+            if self._started or self._failed_searches > len(_SEARCH_PAUSES):
+                break
+        if not self._started:
+            if self._failed_searches:
+                raise HeadNotFoundError(
+                    "No head was found in the footage. Check that a camera shows the face from its start, "
+                    "or mark the face in an image for each camera and give those as --mask."
+                )
+            return
+        assert self._estimator
+        prepared = read_ahead(map(self._prepare, frames))
+        opening = list(islice(prepared, self._estimator.rehearsed_frames))
+        with one_library_thread():
+            self._estimator.rehearse([frame for frame in opening if isinstance(frame, _Frame)])
+        yield from map(self._follow, chain(opening, prepared))
+
+    def _as_grey(self, pictures: Pictures) -> Images | None:
+        if not self.camera_names:
+            if not 1 <= len(pictures) <= MAX_CAMERAS:
+                raise InputError(f"Give 1 to {MAX_CAMERAS} cameras, not {len(pictures)}.")
+            self.camera_names = [f"cam{index}" for index in range(len(pictures))]
         if len(pictures) != len(self.camera_names):
             names = ", ".join(self.camera_names)
-            raise InputError(f"{self._model.folder} takes the cameras {names}, not {len(pictures)}.")
-        present = [picture for picture in pictures if picture is not None]
-        if len(present) < len(pictures):
-            return None
-        grey = [to_grey(picture) for to_grey, picture in zip(self._to_grey, present, strict=True)]
-        images = resize_pictures(grey, tuple(self._model.fitted["size_px"]))
-        shapes = [picture.shape for picture in grey]
-        return _Frame(images, shapes, blank_pictures(images), self._estimator.prepare(images))
+            raise InputError(f"{self.model.folder} takes the cameras {names}, not {len(pictures)}.")
+        self._to_grey = self._to_grey or [GreyBytes() for _ in pictures]
+        # A copy, since a camera's driver may fill the same array again.
+        images = [
+            convert(one).copy()
+            for convert, one in zip(self._to_grey, pictures, strict=True)
+            if one is not None
+        ]
+        return images if len(images) == len(pictures) else None
 
-    def _follow(self, frame: _Frame | None) -> Tracked:
-        if frame is None:
+    def _try_to_start(self, images: Images | None) -> Tracked:
+        if images is None:
             return _unknown(Flag.DROPPED)
-        previous, self._previous = self._previous, frame.images
-        if not self._referenced:
-            return self._reference(frame)
-        if not self._trust_repeats and ((frame.images == previous).all((1, 2)) & ~frame.blank).any():
-            return _unknown(Flag.REPEATED)
-        usable = ~frame.blank & self._estimator.are_in_place(frame.images)
+        self._pause -= 1
+        if self._pause > 0 or blank_pictures(images).any():
+            return _unknown(Flag.LOST)
+        self._estimator = self._estimator or self._load_estimator(images)
         with one_library_thread():
-            pose, half_width, seeing = self._estimator.estimate(frame.prepared, usable)
-        if not seeing.any():
-            return _unknown(Flag.LOST)
-        in_range = Flag.OK if (np.abs(pose) <= self._limit).all() else Flag.OUT_OF_RANGE
-        return Tracked(pose, half_width, in_range if seeing.all() else Flag.CAMERA_LOST)
-
-    def _rewind(self) -> None:
-        if self._started:
-            self._estimator.rewind()
-        self._referenced = False
-
-    def _reference(self, frame: _Frame) -> Tracked:
-        if frame.blank.any():
-            return _unknown(Flag.LOST)
+            self._started = self._estimator.start(images)
         if not self._started:
-            if not self._any_rig:
-                self._check_rig(frame.images, frame.filmed_shapes)
-            with one_library_thread():
-                self._estimator.start(frame.images)
-        self._started = self._referenced = True
+            self._pause = _SEARCH_PAUSES[min(self._failed_searches, len(_SEARCH_PAUSES) - 1)]
+            self._failed_searches += 1
+            return _unknown(Flag.LOST)
+        self._previous = images
         return Tracked(np.zeros(6), np.zeros(6), Flag.OK)
 
-    def _check_rig(self, images: np.ndarray, as_filmed: list[tuple[int, ...]]) -> None:
-        for name, (height, width), aspect in zip(
-            self.camera_names, as_filmed, self._model.fitted["aspects"], strict=True
-        ):
-            if abs(width / height / aspect - 1) > 0.02:
+    def _load_estimator(self, images: Images) -> Estimator:
+        sizes_px = [(image.shape[1], image.shape[0]) for image in images]
+        calibration = self._calibration
+        if isinstance(calibration, str | Path):
+            calibration = read_calibration(Path(calibration), sizes_px)
+        elif calibration is not None:
+            if len(calibration.cameras) != len(images):
                 raise InputError(
-                    f"The pictures of {name} are {width}×{height}, but {self._model.folder} was trained on "
-                    f"a shape of {aspect:.2f} to 1. {_WAY_FORWARD}"
+                    f"The calibration has {len(calibration.cameras)} cameras, not {len(images)}."
                 )
-        if (resemblance := self._estimator.resemblance(images)).min() < _LEAST_RESEMBLANCE:
-            if self._estimator.resemblance(images[::-1]).min() >= _LEAST_RESEMBLANCE:
+            calibration = calibration.resized(sizes_px)
+        if self._check_rig:
+            self.model = choose_model(self.model, images, calibration, any_rig=self._any_rig)
+        masks = fit_masks(self._masks, sizes_px) if self._masks else None
+        return load_estimator(self.model, calibration, masks)
+
+    def _prepare(self, pictures: Pictures) -> _Frame | Flag:
+        assert self._estimator
+        images = self._as_grey(pictures)
+        if images is None:
+            return Flag.DROPPED
+        for name, image, earlier in zip(self.camera_names, images, self._previous, strict=True):
+            if image.shape != earlier.shape:
                 raise InputError(
-                    f"The cameras look swapped. Give them in the order {', '.join(self.camera_names)}."
+                    f"The images of {name} change size part of the way through. Track each part alone."
                 )
-            raise InputError(
-                f"The coil's edges in {self.camera_names[resemblance.argmin()]} are not where "
-                f"{self._model.folder} "
-                "learned them, so this footage is from another rig. "
-                f"{_WAY_FORWARD} --any-rig tracks it as it is."
-            )
+        usable = ~blank_pictures(images)
+        is_repeated = usable & list(map(np.array_equal, images, self._previous))
+        self._previous = images
+        if is_repeated.any() and not self._trust_repeats:
+            return Flag.REPEATED
+        return _Frame(self._estimator.prepare(images), usable)
+
+    def _follow(self, frame: _Frame | Flag) -> Tracked:
+        assert self._estimator
+        if isinstance(frame, Flag):
+            return _unknown(frame)
+        with one_library_thread():
+            estimate = self._estimator.estimate(*frame)
+        if not estimate.seeing.any():
+            return _unknown(Flag.LOST)
+        extent = np.abs(estimate.pose if estimate.in_model_frame is None else estimate.in_model_frame)
+        flag = Flag.OK
+        if (extent > _RANGE_MARGIN * np.array(self.model.fitted["training_range"])).any():
+            flag = Flag.OUT_OF_RANGE
+        if estimate.bumped or not estimate.seeing.all():
+            flag = Flag.CAMERA_LOST
+        return Tracked(estimate.pose, estimate.half_width, flag, estimate.tracing)
 
 
 def _unknown(flag: Flag) -> Tracked:

@@ -29,7 +29,7 @@ def export_dataset(dataset: Dataset, folder: Path) -> None:
         ):
             pass
         if (known := group.setup["calibrated"]) != "nothing":
-            write_calibration(home / "calibration.yml", list(cameras.values()), placed=known == "all")
+            write_calibration(home / "calibration.yml", list(cameras.values()), known=known)
         write_poses(home / "poses.csv", clip.poses())
 
 

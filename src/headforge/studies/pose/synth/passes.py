@@ -4,7 +4,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from headforge.assets.template import PixelClass, classify, landmark_vertices
+from headforge.assets.template import is_mobile, is_neck, landmark_vertices
 from headforge.datasets.description import FieldInfo
 from headforge.geometry.camera import Camera, pixel_grid
 from headforge.geometry.mesh import Mesh
@@ -14,6 +14,7 @@ from headforge.jobs.runner import Fields, stacked
 from headforge.measures.frames import transform_points
 from headforge.physics.render.scene import Shot
 from headforge.physics.render.surfaces import SurfaceFinder, VisibleSurface
+from headforge.studies.pose.fields import PixelClass
 from headforge.studies.pose.synth.render import Take, Task, set_up
 
 _IMAGE_AXES = ["sample", "camera", "row", "column"]
@@ -57,7 +58,9 @@ class _Geometry:
         self.places_mm = np.concatenate([places_mm, np.full_like(surroundings.vertices_mm, np.nan)])
         is_prop = surroundings.morphs_mm.any((0, 2))
         around = np.where(is_prop, PixelClass.NOT_HEAD, PixelClass.BACKGROUND)
-        self.classes = np.concatenate([classify(places_mm), around]).astype(np.uint8)
+        skin = np.where(is_mobile(places_mm), PixelClass.MOVING_SKIN, PixelClass.RIGID_SKIN)
+        skin[is_neck(places_mm)] = PixelClass.NOT_HEAD
+        self.classes = np.concatenate([skin, around]).astype(np.uint8)
 
     def _vertices_mm(self, frame: int) -> np.ndarray:
         scene = self.stage.scene

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from headforge.geometry.camera import Camera
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies.pose.tracking import matching
 from headforge.studies.pose.tracking.features import (
@@ -19,6 +21,7 @@ from headforge.studies.pose.tracking.features import (
 from headforge.studies.pose.tracking.geometry import (
     POSE_UNKNOWNS,
     Rays,
+    Relief,
     cast_rays,
     fit_pose_robustly,
     normal_equations,
@@ -26,10 +29,8 @@ from headforge.studies.pose.tracking.geometry import (
     predict_flow,
 )
 from headforge.studies.pose.tracking.keyframe import Keyframe
-from headforge.studies.pose.tracking.matching import CELL_PX, GX_R, GY_R
 from headforge.studies.pose.tracking.pictures import Texture
-from headforge.studies.pose.tracking.stream import rehearsed
-from headforge.studies.pose.tracking.view import RigView
+from headforge.studies.pose.tracking.view import RigView, skin_cells
 
 NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
 # As shares of this sequence's usual agreement: below the first, search wider; below the second, a
@@ -37,6 +38,7 @@ NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
 _GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
 _FAINTEST_AGREEMENT, _AGREEMENT_FRAMES = 0.25, 20
 _SETTLED_PX, _MOST_ROUNDS = 0.07, 5
+_REHEARSED_FRAMES = 16
 _MATCH_ERROR_PX = 0.7
 _MATCH_TOLERANCE_PX = 1.5
 # (camera, cell row, cell column, feature) to (camera, cell row, cell column) factors on the weights
@@ -70,11 +72,15 @@ class Evidence(NamedTuple):
 @dataclass(frozen=True)
 class Alignment:
     motion: np.ndarray
-    variance: np.ndarray  # of each degree of freedom, before calibration
-    flow_seen_px2: float  # what the relief rests on
     seeing: np.ndarray  # whether each camera found the face
     judged: Evidence  # what the network was shown
     features: np.ndarray
+    # The last step of the fit:
+    rays: Rays
+    evidence: Evidence
+    weights: np.ndarray
+    normal_matrix: np.ndarray
+    relief: Relief
 
 
 class Aligner:
@@ -82,15 +88,18 @@ class Aligner:
 
     def __init__(self, view: RigView, key_images: np.ndarray, trust: Trust | None = None) -> None:
         self.view, self._trust = view, trust
-        self.rays, self._relief = cast_rays(view.cameras, skin_cells(view.mask), view.depth_mm)
+        self.rays, self._relief = cast_rays(view, skin_cells(view.mask))
+        self._steady_projections = self.rays.projections
         cells = self.rays.cells
         self._scouts = self.rays.subset((cells[:, 1] % 4 == 1) & (cells[:, 2] % 3 == 1))
         corners = np.array([cells[cells[:, 0] == camera].min(0) for camera in range(len(view.cameras))])
         on_grid = cells - corners[cells[:, 0]] * [0, 1, 1]  # the network is spared the empty margins
         self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
+        self._blank_features = np.zeros((*self._grid_shape, len(FEATURES) + view.hints.shape[-1]), np.float32)
+        self._blank_features[*self.grid_index, len(FEATURES) :] = view.hints[tuple(cells.T)]
         key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
-        self._earlier = key_texture, np.eye(4), np.zeros((len(cells), 2))
+        self._earlier = key_texture, self.rays, np.eye(4), np.zeros((len(cells), 2))
         self._motion, self._usual_agreement, self._frames_seen = np.eye(4), _FAINTEST_AGREEMENT, 0
 
     def rewind(self) -> None:
@@ -98,9 +107,19 @@ class Aligner:
         self._motion = np.eye(4)
 
     def align_recording(self, frames: Iterable[np.ndarray]) -> Iterator[Alignment]:
-        return rehearsed(self.align, self.rewind, map(self.view.texture_of, frames))
+        """Align the opening twice, so that its frames too gain from the face's shape that they teach."""
+        textures = map(self.view.texture_of, frames)
+        opening = list(islice(textures, _REHEARSED_FRAMES))
+        for texture in opening:
+            self.align(texture)
+        self.rewind()
+        return map(self.align, chain(opening, textures))
 
-    def align(self, frame: Texture, usable: np.ndarray | bool = True) -> Alignment:
+    def align(
+        self, frame: Texture, usable: np.ndarray | bool = True, camera_rotations: np.ndarray | None = None
+    ) -> Alignment:
+        """The head's motion in `frame`, from the `usable` cameras, which have these rotation vectors."""
+        self._rotate_cameras(camera_rotations)
         judged = self._locate(frame, self._motion, NEAR_REACH)
         doubtful = judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement  # a jerk, or a cover
         if doubtful or not self._frames_seen:
@@ -127,8 +146,25 @@ class Aligner:
             self._learn_agreement(evidence.agreement.min())
             self._key.average_in(evidence.warped)
             self._learn_relief(frame, evidence, trust)
-        variance = _sandwich_variance(evidence, weights, normal_matrix)
-        return Alignment(estimate.motion, variance, self._relief.flow_seen_px2, seeing, judged, features)
+        return Alignment(
+            estimate.motion,
+            seeing,
+            judged,
+            features,
+            self.rays,
+            evidence,
+            weights,
+            normal_matrix,
+            self._relief,
+        )
+
+    def _rotate_cameras(self, rotations: np.ndarray | None) -> None:
+        projections = self._steady_projections
+        if rotations is not None and rotations.any():
+            cameras = map(Camera.rotated, self.view.cameras, rotations)
+            projections = np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras])
+        self.rays = self.rays._replace(projections=projections)
+        self._scouts = self._scouts._replace(projections=projections)
 
     def _learn_agreement(self, agreement: float) -> None:
         self._frames_seen += 1
@@ -140,11 +176,11 @@ class Aligner:
 
         Measured from the keyframe instead, a brow that was raised there would pass for depth for good.
         """
-        earlier_frame, earlier_motion, earlier_flow_px = self._earlier
+        earlier_frame, earlier_rays, earlier_motion, earlier_flow_px = self._earlier
         flow_px2 = _mean_square(now.flow_px - earlier_flow_px)
         if not self._relief.gains_from(flow_px2):
             return
-        flow_px, earlier_slopes = predict_flow(self.rays, earlier_motion, now.estimate.relief)
+        flow_px, earlier_slopes = predict_flow(earlier_rays, earlier_motion, now.estimate.relief)
         sums = self._key.compare(now.warped, self._key.warp(earlier_frame, flow_px))
         slopes = now.slopes.copy()
         slopes[..., POSE_UNKNOWNS] -= earlier_slopes[..., POSE_UNKNOWNS]
@@ -153,7 +189,7 @@ class Aligner:
             self.rays, _Matches(now.estimate, slopes, sums), weights, reshape=True
         )
         self._relief = self._relief.updated(estimate.relief, normal_matrix, flow_px2)
-        self._earlier = frame, now.estimate.motion, now.flow_px
+        self._earlier = frame, self.rays, now.estimate.motion, now.flow_px
 
     def _locate(self, frame: Texture, guess: np.ndarray, reach: int) -> Evidence:
         """Search around `guess`, then refine with plain weights."""
@@ -183,8 +219,8 @@ class Aligner:
         return Evidence(estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement)
 
     def _features(self, unmoved: np.ndarray, evidence: Evidence) -> np.ndarray:
-        features = np.zeros((*self._grid_shape, len(FEATURES)), np.float32)
-        features[self.grid_index] = cell_features(
+        features = self._blank_features.copy()
+        features[*self.grid_index, : len(FEATURES)] = cell_features(
             evidence.sums, unmoved, evidence.noise, evidence.weights, evidence.flow_px, self._key.shading
         )
         return features
@@ -206,22 +242,6 @@ class Aligner:
         step = dposv(matrix.T, vector, lower=True)[1]
         moved = pose_to_matrix(step[:POSE_UNKNOWNS]) @ motion
         return _Estimate(moved, relief + step[shape] if reshape else relief), matrix
-
-
-def skin_cells(mask: np.ndarray) -> np.ndarray:
-    """(cell, 3): the camera, row and column of each cell that is at least half skin."""
-    cameras, height, width = mask.shape
-    rows, columns = height // CELL_PX, width // CELL_PX
-    blocks = mask[:, : rows * CELL_PX, : columns * CELL_PX].reshape(cameras, rows, CELL_PX, columns, CELL_PX)
-    return np.ascontiguousarray(np.argwhere(blocks.mean((2, 4)) >= 0.5))
-
-
-def _sandwich_variance(evidence: Evidence, weights: np.ndarray, normal_matrix: np.ndarray) -> np.ndarray:
-    """A⁻¹(Σ ssᵀ)A⁻¹, from how hard each cell pulls: it grows when cells disagree."""
-    pulls = np.einsum("nai,na->ni", evidence.slopes[..., :POSE_UNKNOWNS], evidence.sums[:, [GX_R, GY_R]])
-    pulls *= weights[:, None]
-    inverse = np.linalg.inv(normal_matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS])
-    return np.diag(inverse @ (pulls.T @ pulls) @ inverse) + 1e-10
 
 
 def _mean_square(flow_px: np.ndarray) -> float:

@@ -6,25 +6,21 @@ A cell is a point on a camera's ray. Its nearness (1 / depth) is the rig's usual
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 from scipy.linalg.lapack import dposv
-from scipy.spatial.distance import cdist
 
 from headforge.compiled import inlined, kernel
-from headforge.geometry.camera import Camera
 from headforge.kernels.vectors import add_scaled, cross, dot, rotate, row, transform
 from headforge.studies.pose.tracking.matching import CELL_PX
+from headforge.studies.pose.tracking.view import ReliefPrior, RigView
 
 POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
 _TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 20.0), 1500.0
-# How faces depart from the rig's usual one: (standard deviation, correlation length in cells).
-# Slow motion one way leaves the broad shape ambiguous, so that is held tightly. The last is wide
-# because smooth skin leaves mostly outlines, where depth changes abruptly.
-_RELIEF_PRIOR = ((0.03, 40.0), (0.04, 7.0), (0.08, 1.5))
 
 
 class Rays(NamedTuple):
@@ -49,6 +45,10 @@ class Relief:
     information: np.ndarray
     flow_seen_px2: float = 0.05  # the flow that it rests on, squared and summed
 
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        return np.linalg.inv(self.information)
+
     def is_too_rough_for(self, flow_px2: float) -> bool:
         """Whether a frame with this mean squared flow must fit the relief along with its pose."""
         return flow_px2 > 2 * self.flow_seen_px2
@@ -66,8 +66,9 @@ class Relief:
         return type(self)(mean, normal_matrix[shape, shape] - explained, self.flow_seen_px2 + flow_px2)
 
 
-def cast_rays(cameras: list[Camera], cells: np.ndarray, depth_mm: np.ndarray) -> tuple[Rays, Relief]:
+def cast_rays(view: RigView, cells: np.ndarray) -> tuple[Rays, Relief]:
     """The rays through `cells` of undistorted pictures, and the belief before any motion is seen."""
+    cameras = view.cameras
     camera_of = cells[:, 0]
     centres_px = cells[:, :0:-1] * CELL_PX + (CELL_PX - 1) / 2
     unproject = np.array([camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras])
@@ -82,17 +83,20 @@ def cast_rays(cameras: list[Camera], cells: np.ndarray, depth_mm: np.ndarray) ->
         centres_px,
         np.array([camera.position_mm for camera in cameras]),
         np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras]),
-        directions * depth_mm[tuple(cells.T)][:, None],
+        directions * view.depth_mm[tuple(cells.T)][:, None],
         nodes.reshape(-1, 4),
         (1 - np.abs(around - on_grid[:, None])).prod(2),
     )
-    blocks = [_prior_information(places[places[:, 0] == index, 1:]) for index in np.unique(camera_of)]
+    blocks = [
+        _prior_information(places[places[:, 0] == index, 1:], view.relief_priors[index])
+        for index in np.unique(camera_of)
+    ]
     return rays, Relief(np.zeros(len(places)), block_diag(*blocks))
 
 
-def _prior_information(nodes: np.ndarray) -> np.ndarray:
-    apart = _NODE_STEP_CELLS * cdist(nodes, nodes)
-    covariance = sum(sd**2 * (1 + apart / length) * np.exp(-apart / length) for sd, length in _RELIEF_PRIOR)
+def _prior_information(nodes: np.ndarray, prior: ReliefPrior) -> np.ndarray:
+    apart = _NODE_STEP_CELLS * np.linalg.norm(nodes[:, None] - nodes, axis=-1)
+    covariance = sum(sd**2 * (1 + apart / length) * np.exp(-apart / length) for sd, length in prior)
     return np.linalg.inv(covariance)
 
 

@@ -1,21 +1,21 @@
 """The default model: a CNN that learns which cells to trust, through the least squares that use them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import torch
 
 from headforge.errors import InputError
-from headforge.geometry.camera import Camera
 from headforge.learning.intervals import fit_intervals
 from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Outcome
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.clips import Clip
-from headforge.studies.pose.tracking.aligner import Aligner, Alignment
-from headforge.studies.pose.tracking.view import RigView
+from headforge.studies.pose.tracking.aligner import Aligner
+from headforge.studies.pose.tracking.networks import CellTrust
+from headforge.studies.pose.tracking.uncertainty import surveyed_cues
 from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.samples import collect
 from headforge.studies.pose.train.survey import survey_rig
@@ -28,30 +28,15 @@ _LARGEST_MISS_SHARE = 0.12
 _NOISE_FLOOR = 0.003  # mm or degrees: errors well below this do not steer training
 
 
-def uncertainty_cues(alignment: Alignment) -> np.ndarray:
-    """(6, 3): noise and disagreement; error that grows with the motion; and an unlearned face."""
-    size = np.square(matrix_to_pose(alignment.motion)).mean()
-    unlearned = size / alignment.flow_seen_px2
-    return np.stack([alignment.variance, np.full(6, size), np.full(6, unlearned)], 1)
-
-
-def view_for(view: RigView, stated: list[Camera], given: list[Camera] | None) -> RigView:
-    """`view` with the `given` calibration, unless it is the one that training `stated` and then checked."""
-    if given is None:
-        return view
-    given = [camera.resized(view.cameras[0].size_px) for camera in given]
-    return view if all(map(Camera.is_close_to, given, stated)) else replace(view, cameras=given)
-
-
 def train_keyframe(job: PoseJob) -> Outcome:
     first = job.training[0]
     stated, calibrated = first.cameras(), first.group.setup["calibrated"]
     one_rig = all(clip.group.setup == first.group.setup for clip in job.training)
     view = survey_rig(job.training, stated, calibrated if one_rig else None)
 
-    def aligner_for(clip: Clip, key_images: np.ndarray, network: TrustNet | None = None) -> Aligner:
-        own = view_for(view, stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None)
-        return Aligner(own, key_images, network.trust if network else None)
+    def aligner_for(clip: Clip, key_images: np.ndarray, trust: CellTrust | None = None) -> Aligner:
+        own = view.recalibrated(stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None)
+        return Aligner(own.view, key_images, trust)
 
     training, validation = job.pieces(overlap=True)
     seed = job.recipe.seed if job.recipe.augment else None
@@ -67,7 +52,7 @@ def train_keyframe(job: PoseJob) -> Outcome:
     history = job.fit(network, partial(_pose_loss, grid_index), *samples)
     del samples
 
-    sampler = partial(_errors_and_cues, partial(aligner_for, network=network))
+    sampler = partial(_errors_and_cues, partial(aligner_for, trust=CellTrust(weights_of(network))))
     errors, cues = collect(validation, sampler, "Calibrating intervals")
     cameras, arrays = view.to_stored()
     fitted = {
@@ -132,4 +117,4 @@ def _errors_and_cues(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) ->
     aligner = aligner_for(clip, images[0])
     for alignment, truth in zip(aligner.align_recording(images[1:]), clip.poses()[1:], strict=True):
         if alignment.seeing.all():
-            yield [matrix_to_pose(alignment.motion) - truth, uncertainty_cues(alignment)]
+            yield [matrix_to_pose(alignment.motion) - truth, surveyed_cues(alignment)]

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from headforge.learning.networks import in_batches, weights_of
+from headforge.learning.networks import in_batches, load_weights, weights_of
+from headforge.learning.stored import StoredModel
 from headforge.learning.trainer import Outcome
 from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.fields import resize_pictures
@@ -33,6 +34,13 @@ class LeNet(nn.Module):
 
     def forward(self, grids: torch.Tensor) -> torch.Tensor:
         return 0.5 + self.layers((grids[:, None] - 128) / 64)
+
+
+def load_lenet(model: StoredModel) -> LeNet:
+    """A stored `lenet` model's network."""
+    network = LeNet(len(model.fitted["camera_names"]), tuple(model.recipe["picture_px"]))
+    load_weights(network, model.arrays())
+    return network
 
 
 def picture_grid(before: np.ndarray, after: np.ndarray, picture_px: tuple[int, int]) -> np.ndarray:

@@ -6,13 +6,14 @@ from pydantic import Field, PositiveInt
 
 from headforge.learning.recipes import TrainingRecipe, training_resolver
 
-Kind = Literal["keyframe", "lenet", "flow_ridge", "zero"]
+Kind = Literal["keyframe", "anyrig", "lenet", "flow_ridge", "zero"]
 PictureSide = Annotated[int, Field(ge=16, le=640)]
 
 
 class Training(TrainingRecipe):
     model: Kind
     pairs: PositiveInt
+    views: PositiveInt
     augment: bool
     channels: Annotated[int, Field(ge=2, le=256)]
     picture_px: tuple[PictureSide, PictureSide]

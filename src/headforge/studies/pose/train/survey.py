@@ -13,11 +13,12 @@ from headforge.geometry.camera import Camera, pixel_grid
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies.pose.clips import Clip
-from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner, skin_cells
+from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner
 from headforge.studies.pose.tracking.features import measured_flow_px
 from headforge.studies.pose.tracking.matching import CELL_PX, search
 from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
-from headforge.studies.pose.tracking.view import RigView
+from headforge.studies.pose.tracking.surveyed_view import SurveyedView
+from headforge.studies.pose.tracking.view import skin_cells
 from headforge.studies.pose.train.calibration import Matches, calibrate, triangulate
 
 _CLIPS, _FRAMES, _CLIP_FRAMES = 12, 72, 100
@@ -28,7 +29,7 @@ _LEAST_SKIN_CELLS = 30
 _HEAD_RADIUS_MM = 80.0
 
 
-def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) -> RigView:
+def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) -> SurveyedView:
     """`calibrated` says how much of the `stated` cameras is known: all, intrinsics or nothing.
 
     With None they are left as stated, as they must be if each sequence has its own.
@@ -54,7 +55,7 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
         for camera in range(len(stated))
     ]
 
-    def view_through(cameras: list[Camera]) -> RigView:
+    def view_through(cameras: list[Camera]) -> SurveyedView:
         mask, depth_mm = map(np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True))
         counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
         if counts.min() < _LEAST_SKIN_CELLS:
@@ -62,7 +63,7 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
                 f"{clips[0].dataset.path}: nothing in camera {counts.argmin()} moves as the poses say. "
                 "It must see the face, the head must move by 1 mm or more, and the poses must be in step."
             )
-        return RigView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks)
+        return SurveyedView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks)
 
     if calibrated is None:
         return view_through(stated)
@@ -93,10 +94,10 @@ def _skin_and_depth(
     return mask, cv2.remap(depth_mm, centres, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 
 
-def _cell_matches(view: RigView, clip: tuple[np.ndarray, np.ndarray]) -> list[Matches]:
+def _cell_matches(view: SurveyedView, clip: tuple[np.ndarray, np.ndarray]) -> list[Matches]:
     """For each camera, the flows that the tracker measures in a third of its cells."""
     (key_images, *frames), motions = clip
-    aligner = Aligner(view, key_images)
+    aligner = Aligner(view.view, key_images)
     alignments = aligner.align_recording(frames)
     flows_px = np.array(
         [measured_flow_px(one.judged.sums, one.judged.noise, one.judged.flow_px) for one in alignments]

@@ -8,6 +8,7 @@ from headforge.errors import InputError
 from headforge.learning.trainer import Job, Outcome, train_with_baselines
 from headforge.studies.pose.clips import clips_of
 from headforge.studies.pose.fields import cameras_of
+from headforge.studies.pose.train.anyrig import train_anyrig
 from headforge.studies.pose.train.flow_ridge import train_flow_ridge
 from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.keyframe import train_keyframe
@@ -24,6 +25,8 @@ _TRAINERS = {
 
 
 def train_model(job: Job[Training]) -> None:
+    if job.recipe.model == "anyrig":
+        return train_anyrig(job)
     training, validation = clips_of(job.dataset, "train"), clips_of(job.dataset, "validation")
     first, parent = training[0], job.parent
     cameras = len(first.cameras())

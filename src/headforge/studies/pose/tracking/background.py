@@ -1,0 +1,175 @@
+"""A camera's own motion, measured on the fixed background: vibration to cancel, and bumps to flag."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from headforge.geometry.camera import Camera
+from headforge.measures.frames import transform_points
+from headforge.studies.pose.fields import stored_size_px
+
+_PATCH_PX, _MARGIN_PX = 12, 8
+_FEWEST_PATCHES, _MOST_PATCHES = 8, 72
+_BLUR_PX = 1.2
+_LEAST_SLOPE = 1.0  # grey levels per pixel, root mean square over a patch
+_PIXELS_PER_SAMPLE = 12.0  # blurring makes neighbours share their noise
+_MODEL_ERROR_PX = 0.03
+_AGREEING_CHI_SQUARED = 6.0
+_BUMP_PX = 1.7
+_MEMORY_FRAMES = 30
+
+
+class CameraMotion(NamedTuple):
+    rotation: np.ndarray  # a rotation vector, as `Camera.rotated` takes it; zero if the camera is steady
+    bumped: bool  # it has moved too far to be trusted
+
+
+STEADY = CameraMotion(np.zeros(3), False)
+
+
+class _Patches(NamedTuple):
+    """Each patch's Lucas–Kanade equations, in the camera's rotation."""
+
+    matrices: np.ndarray  # (patch, 3, 3)
+    vectors: np.ndarray  # (patch, 3)
+    chi_squared: np.ndarray  # of no rotation at all
+    is_found: np.ndarray
+
+    def chi_squared_of(self, rotation: np.ndarray) -> np.ndarray:
+        return self.chi_squared + (self.matrices @ rotation - 2 * self.vectors) @ rotation
+
+
+class Background:
+    """Watches the patches of `key_image` that have contrast and lie where `is_fixed` is true.
+
+    `camera` is at the size of the images. `is_fixed` may have any size. With too few such patches, the
+    camera is taken as steady.
+    """
+
+    def __init__(self, camera: Camera, key_image: np.ndarray, is_fixed: np.ndarray) -> None:
+        self._camera = camera.placed(np.eye(4)).resized(stored_size_px(camera.size_px))
+        width, _ = self._camera.size_px
+        key = self._blurred(key_image)
+        slopes = np.stack(np.gradient(key, axis=(1, 0)), -1)
+        corners_px = _choose_patches(slopes, is_fixed)
+        self._is_watching = len(corners_px) >= _FEWEST_PATCHES
+        if not self._is_watching:
+            return
+        rows, columns = np.divmod(np.arange(_PATCH_PX**2), _PATCH_PX)
+        self._pixels = (corners_px[:, 1:] + rows) * width + corners_px[:, :1] + columns
+        self._flow_slopes = self._flow_per_radian(corners_px + (_PATCH_PX - 1) / 2)
+
+        # A patch's brightness and contrast may change, so they are projected out of it and its gradient.
+        levels = key.take(self._pixels)
+        levels -= levels.mean(1, keepdims=True)
+        contrasts = np.linalg.norm(levels, axis=1, keepdims=True)
+        self._templates = levels / contrasts
+        gradients = slopes.reshape(-1, 2)[self._pixels] / contrasts[..., None]
+        gradients -= gradients.mean(1, keepdims=True)
+        gradients -= self._templates[..., None] * (self._templates[:, None] @ gradients)
+        self._gradients = gradients
+        self._tensors = (gradients.swapaxes(1, 2) @ gradients).astype(float)
+        self._inverse_tensors = np.linalg.inv(self._tensors + 1e-9 * np.eye(2))
+
+        self._start = np.zeros(3)
+        self._usual_gain = 0.0
+        self._usual_shift_px2 = 0.0
+
+    def measure(self, image: np.ndarray) -> CameraMotion:
+        """The camera's motion since the keyframe. Call it for each frame in turn."""
+        if not self._is_watching:
+            return STEADY
+        blurred = self._blurred(image)
+        rotation = self._start
+        for _ in range(4):
+            whole_px = np.rint(self._flow_slopes @ rotation).clip(-_MARGIN_PX, _MARGIN_PX)
+            patches = self._compare(blurred, whole_px)
+            rotation = _fit_robustly(patches)
+            if np.abs(self._flow_slopes @ rotation - whole_px).max() < 0.8:
+                break
+        if patches.is_found.mean() < 0.25:
+            self._start = np.zeros(3)
+            return CameraMotion(np.zeros(3), True)
+
+        # A breathing chest or a pillow may pass for background. Only the camera moves nearly all of it.
+        agreeing = (patches.chi_squared_of(rotation)[patches.is_found] < _AGREEING_CHI_SQUARED).mean()
+        unmoved = (patches.chi_squared[patches.is_found] < _AGREEING_CHI_SQUARED).mean()
+        gain = agreeing - unmoved if agreeing > 0.75 else 0.0
+        self._usual_gain += (gain - self._usual_gain) / _MEMORY_FRAMES
+        has_moved = gain > 0.25 or (self._usual_gain > 0.05 and agreeing > 0.6)
+        if not has_moved:
+            self._start = np.zeros(3)
+            return STEADY
+
+        shift_px2 = np.square(self._flow_slopes @ rotation).sum(1).mean()
+        is_bumped = shift_px2 > max(_BUMP_PX**2, 9 * self._usual_shift_px2)
+        if not is_bumped:
+            self._usual_shift_px2 += (shift_px2 - self._usual_shift_px2) / _MEMORY_FRAMES
+        self._start = rotation if is_bumped else np.zeros(3)
+        return CameraMotion(rotation, bool(is_bumped))
+
+    def _blurred(self, image: np.ndarray) -> np.ndarray:
+        shrunk = cv2.resize(image, self._camera.size_px, interpolation=cv2.INTER_AREA)
+        return cv2.GaussianBlur(shrunk.astype(np.float32), (7, 7), _BLUR_PX)
+
+    def _flow_per_radian(self, centres_px: np.ndarray) -> np.ndarray:
+        """(patch, 2, 3), through the lens's distortion."""
+        rays = self._camera.rays(centres_px)
+        step = 1e-4
+        moved = [transform_points(self._camera.rotated(step * axis).from_rig, rays) for axis in np.eye(3)]
+        return (
+            np.stack([self._camera.project(points) - self._camera.project(rays) for points in moved], -1)
+            / step
+        )
+
+    def _compare(self, blurred: np.ndarray, whole_px: np.ndarray) -> _Patches:
+        offsets = (whole_px @ [1, blurred.shape[1]]).astype(int)
+        levels = blurred.take(self._pixels + offsets[:, None])
+        levels -= levels.mean(1, keepdims=True)
+        levels /= np.sqrt(np.einsum("np,np->n", levels, levels))[:, None] + 1e-6
+        correlations = np.einsum("np,np->n", levels, self._templates)
+        is_found = correlations > 0.6
+        projections = -(levels[:, None] @ self._gradients)[:, 0] / correlations.clip(0.6)[:, None]
+        rest_px = np.einsum("nij,nj->ni", self._inverse_tensors, projections)
+
+        unexplained = (1 - correlations**2 * (1 + (projections * rest_px).sum(1))).clip(0) / _PATCH_PX**2
+        contrasts = np.trace(self._tensors, axis1=1, axis2=2)
+        weights = is_found / (_PIXELS_PER_SAMPLE * unexplained + _MODEL_ERROR_PX**2 * contrasts + 1e-12)
+        flow_px = whole_px + rest_px
+        information = self._tensors * weights[:, None, None]
+        weighted_flow = np.einsum("nij,nj->ni", information, flow_px)
+        by_rotation = self._flow_slopes.swapaxes(1, 2)
+        return _Patches(
+            by_rotation @ information @ self._flow_slopes,
+            np.einsum("nij,nj->ni", by_rotation, weighted_flow),
+            (weighted_flow * flow_px).sum(1),
+            is_found,
+        )
+
+
+def _choose_patches(slopes: np.ndarray, is_fixed: np.ndarray) -> np.ndarray:
+    """The (patch, 2) top left corners: the best horizontal edges and the best vertical ones, in turn."""
+    height, width, _ = slopes.shape
+    fixed = cv2.resize(is_fixed.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
+    box = {"ksize": (_PATCH_PX, _PATCH_PX), "anchor": (0, 0)}
+    energies = cv2.blur(np.square(slopes), **box)
+    is_usable = (cv2.blur(fixed, **box) > 0.97) & (energies.sum(-1) > _LEAST_SLOPE**2)
+    last = -_PATCH_PX - _MARGIN_PX
+    grid = np.s_[_MARGIN_PX : last : _PATCH_PX * 2 // 3, _MARGIN_PX : last : _PATCH_PX * 2 // 3]
+    corners_px = np.argwhere(is_usable[grid])[:, ::-1] * (_PATCH_PX * 2 // 3) + _MARGIN_PX
+    ranks = np.argsort(np.argsort(-energies[grid][is_usable[grid]], axis=0), axis=0).min(1)
+    best = np.argsort(ranks, kind="stable")[: 3 * _MOST_PATCHES]
+    # Taking every few of the better ones spreads them, so that no one object has most.
+    return corners_px[best[:: max(-(-len(best) // _MOST_PATCHES), 1)]]
+
+
+def _fit_robustly(patches: _Patches) -> np.ndarray:
+    """Iteratively reweighted least squares. A weak prior holds what the edges do not show."""
+    prior = np.eye(3) / np.radians(0.3) ** 2
+    weights = np.ones(len(patches.vectors))
+    for tolerance in _AGREEING_CHI_SQUARED * np.array([30, 5, 1, 1]):
+        matrix = prior + (weights @ patches.matrices.reshape(-1, 9)).reshape(3, 3)
+        rotation = np.linalg.solve(matrix, weights @ patches.vectors)
+        weights = 1 / np.square(1 + patches.chi_squared_of(rotation) / tolerance)
+    return rotation

@@ -1,0 +1,58 @@
+"""The part of a camera's image that the tracker works on: undistorted, and at a size that suits it."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from headforge.geometry.camera import Camera, pixel_grid
+
+
+class Window:
+    """A pinhole view of a part of `camera`'s image.
+
+    Parameters
+    ----------
+    camera
+        The camera, at the size of its images.
+    corner_px
+        The window's top left corner, in the undistorted image at that same size.
+    size_px
+        The window's width and height, in its own pixels.
+    zoom
+        Its pixels for each of the camera's.
+    """
+
+    def __init__(self, camera: Camera, corner_px: np.ndarray, size_px: tuple[int, int], zoom: float) -> None:
+        self.source = camera
+        fx, fy = np.multiply(camera.focal_px, zoom).tolist()
+        cx, cy = ((camera.centre_px - corner_px + 0.5) * zoom - 0.5).tolist()
+        self.camera = replace(
+            camera, size_px=size_px, focal_px=(fx, fy), centre_px=(cx, cy), distortion=(0.0,) * 5
+        )
+        self.seen_at_px, _ = cv2.initUndistortRectifyMap(
+            camera.matrix, np.array(camera.distortion), None, self.camera.matrix, size_px, cv2.CV_32FC2
+        )
+        limits_px = np.subtract(camera.size_px, 1)
+        self.is_inside = ((self.seen_at_px > -0.01) & (self.seen_at_px < limits_px + 0.01)).all(-1)
+
+        # Only the part that is needed is read, and it is shrunk first so that nothing aliases.
+        first_px = np.floor(self.seen_at_px.min((0, 1)) - 2).clip(0, limits_px - 1).astype(int)
+        last_px = np.ceil(self.seen_at_px.max((0, 1)) + 3).clip(first_px + 2, camera.size_px).astype(int)
+        self._part = np.s_[first_px[1] : last_px[1], first_px[0] : last_px[0]]
+        self._shrunk_px = np.ceil((last_px - first_px) * min(zoom, 1)).astype(int)
+        in_part_px = (self.seen_at_px - first_px + 0.5) * (self._shrunk_px / (last_px - first_px)) - 0.5
+        self._map = in_part_px.astype(np.float32)
+        is_a_crop = np.abs(in_part_px - np.rint(in_part_px)).max() < 0.01
+        self._interpolation = cv2.INTER_NEAREST if is_a_crop else cv2.INTER_CUBIC
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        """The window's float32 image, from the camera's."""
+        part = image[self._part].astype(np.float32)
+        part = cv2.resize(part, self._shrunk_px, interpolation=cv2.INTER_AREA)
+        return cv2.remap(part, self._map, None, self._interpolation, None, cv2.BORDER_REPLICATE)
+
+    def cell_centres_px(self, cell_px: int) -> np.ndarray:
+        """(row, column, 2): the centres of the window's cells, in the camera's image."""
+        centres_px = pixel_grid(self.camera.size_px, cell_px).astype(np.float32)
+        return cv2.remap(self.seen_at_px, centres_px, None, cv2.INTER_LINEAR)
