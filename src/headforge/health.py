@@ -69,7 +69,15 @@ def _versions(*modules: str) -> str:
 
 def _gpu() -> str:
     return _ask_python(
-        "import sys, torch.cuda as c; print(c.get_device_name()) if c.is_available() else sys.exit('None.')"
+        "import sys, torch\n"
+        "from headforge import InputError\n"
+        "from headforge.learning.devices import find_device\n"
+        "if not torch.cuda.is_available():\n"
+        "    sys.exit('None.')\n"
+        "try:\n"
+        "    print(torch.cuda.get_device_name(find_device('cuda')))\n"
+        "except InputError as error:\n"
+        "    sys.exit(str(error).removeprefix('--device cuda: '))\n"
     )
 
 

@@ -13,6 +13,7 @@ from headforge.jobs.recipes import Overrides, find_file, read_yaml, study_layers
 from headforge.jobs.runner import generate
 from headforge.jobs.slurm import choose_workers
 from headforge.learning import stored
+from headforge.learning.device_request import predicting_on
 from headforge.progress import log
 from headforge.studies import study_part
 from headforge.torchrun import RANKS
@@ -74,17 +75,44 @@ def train(
 
 
 def evaluate(
-    model: PathLike, dataset: PathLike, *, split: str = "test", output: PathLike | None = None
+    model: PathLike,
+    dataset: PathLike,
+    *,
+    split: str = "test",
+    output: PathLike | None = None,
+    device: str = "auto",
 ) -> dict[str, Any]:
-    """Score a model and its baselines. With `output`, write report.html and metrics.json there."""
+    """Score a model and its baselines.
+
+    Parameters
+    ----------
+    model
+        A model's folder, or `shipped`.
+    dataset
+        A dataset of the same study.
+    split
+        `test`, `validation` or `all`.
+    output
+        A folder to write report.html and metrics.json to.
+    device
+        Where the networks run: `cpu`, `cuda`, or `auto`, which takes a GPU only for large work.
+
+    Returns
+    -------
+    dict
+        The model's scores under `metrics`, and each baseline's under `baselines`.
+    """
     if split not in ("test", "validation", "all"):
         raise InputError(f"There is no split `{split}` to score. Choose test, validation or all.")
+    if device == "cuda":
+        learning.find_device(device)  # a missing GPU is refused at once, whether or not this model needs it
     if output:
         require_empty(Path(output), but=(*_REPORT_FILES, "dataset", "model"))
     data = open_dataset(dataset)
     trained = stored.read_model(Path(model), data.description.study)
     report = Path(output) / _REPORT_FILES[0] if output else None
-    scores = study_part(trained.study, "eval").evaluate_model(trained, data, split, report)
+    with predicting_on(device):
+        scores = study_part(trained.study, "eval").evaluate_model(trained, data, split, report)
     if output:
         write_json(Path(output) / _REPORT_FILES[1], scores)
         log.info("Report: %s", report)
@@ -110,7 +138,7 @@ def run(
     require_empty(folder, but=(*_REPORT_FILES, "dataset", "model"))
     synth(recipe, folder / "dataset", overrides=overrides, workers=workers)
     train(folder / "dataset", folder / "model", device=device)
-    return evaluate(folder / "model", folder / "dataset", output=folder)
+    return evaluate(folder / "model", folder / "dataset", output=folder, device=device)
 
 
 def inspect(path: PathLike) -> dict[str, Any]:

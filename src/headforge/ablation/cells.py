@@ -54,7 +54,7 @@ class Cell:
             workflow.train(
                 self.dataset, self.model, model=self.protocol, device=device, overrides=self.training
             )
-            result = workflow.evaluate(self.model, self.test_set)
+            result = workflow.evaluate(self.model, self.test_set, device=device)
             result["converged"] = read_model(self.model).has_converged()
             write_json(self.outcome, result)
         except Exception as error:  # whatever it is, the other cells go on

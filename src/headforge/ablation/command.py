@@ -17,7 +17,7 @@ from headforge.jobs.runner import generate, require_part
 from headforge.jobs.slurm import choose_workers
 from headforge.jobs.threads import available_threads
 from headforge.jobs.workers import Workers
-from headforge.learning.loop import choose_device
+from headforge.learning.devices import choose_device
 from headforge.progress import log
 
 _MARKER = "ablation.json"

@@ -120,10 +120,11 @@ def evaluate(
     dataset: Path,
     split: Annotated[str, Option(metavar="test|validation|all")] = "test",
     output: OptionalOutput = None,
+    device: Device = "auto",
     as_json: Json = False,
 ) -> None:
     """Score a model beside its baselines. With -o, write the report."""
-    show_scores(headforge.evaluate(model, dataset, split=split, output=output), as_json)
+    show_scores(headforge.evaluate(model, dataset, split=split, output=output, device=device), as_json)
 
 
 @app.command()

@@ -18,7 +18,7 @@ Overrides = Annotated[
 Workers = Annotated[
     int | None, Option(min=1, help="How many cores to use; all by default. On Slurm, each task's.")
 ]
-Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where to train.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda", help="Where the networks run.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 
 

@@ -2,4 +2,5 @@
 
 from headforge.lazy import lazy_exports
 
-__getattr__ = lazy_exports(__name__, {"Job": "trainer", "choose_device": "loop"})  # generating needs no torch
+# Generating needs no torch.
+__getattr__ = lazy_exports(__name__, {"Job": "trainer", "choose_device": "devices", "find_device": "devices"})

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -14,6 +13,7 @@ from headforge.errors import InputError
 from headforge.jobs.recipes import Settings
 from headforge.learning import ranks
 from headforge.learning.checkpoints import restore_checkpoint, write_checkpoint
+from headforge.learning.devices import mixed_precision
 from headforge.learning.history import History, epochs_since_best
 from headforge.learning.muon import Muon
 from headforge.learning.soap import Soap
@@ -43,14 +43,21 @@ class LoopSettings(Settings):
     keep: Literal["best", "last"]
 
 
-def choose_device(name: str) -> torch.device:
-    if name not in ("auto", "cpu", "cuda"):
-        raise InputError(f"--device {name}: choose auto, cpu or cuda.")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: torch finds no GPU. Use --device cpu.")
-    device = torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
-    ranks.join(device)
-    return device
+def build_optimiser(network: torch.nn.Module, name: str, weight_decay: float) -> torch.optim.Optimizer:
+    """An optimiser for all of a network's parameters. The caller sets its learning rate at each step.
+
+    Parameters
+    ----------
+    network
+        Already on the device that it will train on.
+    name
+        `adam`, `soap` or `muon`.
+    weight_decay
+        An L2 penalty for Adam, and decoupled weight decay for the other two.
+    """
+    if name == "adam":
+        return torch.optim.Adam(network.parameters(), weight_decay=weight_decay, fused=True)
+    return {"soap": Soap, "muon": Muon}[name](network.parameters(), weight_decay=weight_decay)
 
 
 def fit(
@@ -72,10 +79,7 @@ def fit(
     Without `each_epoch` the checkpoint comes at the end, for epochs that are quicker than writing one.
     """
     network.to(device)
-    build: Any = {"adam": partial(torch.optim.Adam, fused=True), "soap": Soap, "muon": Muon}[
-        settings.optimiser
-    ]
-    optimiser = build(network.parameters(), weight_decay=settings.weight_decay)
+    optimiser = build_optimiser(network, settings.optimiser, settings.weight_decay)
     history, best = restore_checkpoint(checkpoint, network, optimiser)
     ranks.take_from_first(network.state_dict().values())
 
@@ -86,8 +90,7 @@ def fit(
             batch = [
                 torch.from_numpy(array[own if len(own) else rows]).to(device).float() for array in samples
             ]
-        # Half precision pays on tensor cores; CPUs without it emulate it slowly.
-        with torch.autocast("cuda", torch.bfloat16, enabled=_has_tensor_cores(device)):
+        with mixed_precision(device):
             return loss_of(network, *batch) * (len(own) / len(rows))
 
     def train_epoch(epoch: int) -> float:
@@ -135,10 +138,6 @@ def fit(
         ranks.once(write_checkpoint, checkpoint, network, optimiser, best, history)
     network.cpu().eval().load_state_dict(best)
     return history
-
-
-def _has_tensor_cores(device: torch.device) -> bool:
-    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _batches(order: np.ndarray, size: int) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ from functools import cache
 import torch
 from torch import distributed
 
+from headforge.errors import InputError
 from headforge.torchrun import RANK, RANKS
 
 
@@ -15,9 +16,21 @@ from headforge.torchrun import RANK, RANKS
 def join(device: torch.device) -> None:
     if RANKS > 1 and not distributed.is_initialized():
         if device.type == "cuda":
-            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
+            _take_own_gpu()
         distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
         atexit.register(distributed.destroy_process_group)
+
+
+def _take_own_gpu() -> None:
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", RANKS))
+    gpus = torch.cuda.device_count()
+    # Every process on the node refuses, so that none is left waiting for the others.
+    if processes > gpus:
+        raise InputError(
+            f"torchrun started {processes} processes on this node, but each needs a GPU of its own "
+            f"and torch finds {gpus}. Use --nproc-per-node {gpus}, or --device cpu."
+        )
+    torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
 
 
 def once(action: Callable[..., object], *arguments: object) -> None:

@@ -40,12 +40,19 @@ def _direction(state: State, gradient: torch.Tensor) -> torch.Tensor:
     return left @ (mean / (square.sqrt() + 1e-12)) @ right.T
 
 
+def _eigenvectors(covariance: torch.Tensor) -> torch.Tensor:
+    """On the CPU: early covariances are rank-deficient, and cuSOLVER can fail on those in float32."""
+    scaled = covariance.cpu()
+    scaled = scaled / (scaled.trace() + 1e-30)
+    vectors = torch.linalg.eigh(scaled + 1e-9 * torch.eye(len(scaled)))[1]
+    return vectors.contiguous().to(covariance.device)
+
+
 def _refresh(state: State) -> None:
     """New eigenbases, with both moments carried into them."""
     turns = []
     for side in ("rows", "columns"):
-        spread = state[side] / (state[side].trace() + 1e-30)
-        basis = torch.linalg.eigh(spread + 1e-9 * torch.eye(len(spread)).to(spread))[1].contiguous()
+        basis = _eigenvectors(state[side])
         turns.append(basis.T @ state[f"{side}_basis"])
         state[f"{side}_basis"] = basis
     state["mean"] = turns[0] @ state["mean"] @ turns[1].T

@@ -36,6 +36,7 @@ class StoredModel(BaseModel):
     data: dict[str, Any]  # the provenance of what it was trained on
     fitted: dict[str, Any]  # its normalisation, training range and the like
     history: History = []  # one entry an epoch
+    device: str | None = None  # what it was trained on; version 0.1 did not record it
     baselines: list[str] = []
     weights_sha256: str = ""
     folder: Path = Field(default=Path(), exclude=True)
@@ -139,6 +140,7 @@ def summarise(folder: Path) -> dict[str, Any]:
         "model": model.kind,
         "epochs": len(model.history),
         "trained_on": model.data["dataset"],
+        "device": model.device or "not recorded",
         "baselines": model.baselines,
         "intact": not faults,
         "faults": faults,

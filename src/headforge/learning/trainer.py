@@ -12,6 +12,7 @@ from headforge.datasets.dataset import Dataset
 from headforge.files import remove_partials
 from headforge.learning import ranks, stored
 from headforge.learning.checkpoints import CHECKPOINT_FILE
+from headforge.learning.devices import CPU, describe_device
 from headforge.learning.history import History
 from headforge.learning.loop import Draw, Loss, Samples, fit
 from headforge.learning.recipes import Training
@@ -70,6 +71,7 @@ Fitter = Callable[[Job[Training]], Outcome]
 def train_with_baselines(job: Job[Training], fit_one: Fitter[Training], *, keep_before: bool = True) -> None:
     """Whatever its folder already has of this same job is kept."""
     claim_job(job)
+    log.info("Networks train on %s.", describe_device(job.device))
     baselines, copied = job.recipe.baseline_recipes(), []
     if job.parent:
         baselines["from_scratch"] = job.recipe
@@ -116,6 +118,8 @@ def train_one(job: Job[Training], fit_one: Fitter[Training], baselines: Sequence
             },
             fitted=outcome.fitted,
             history=outcome.history,
+            # Only the training loop uses the job's device, and a model without epochs never entered it.
+            device=describe_device(job.device if outcome.history else CPU),
             baselines=list(baselines),
         )
         ranks.once(stored.write_model, folder, model, outcome.arrays)

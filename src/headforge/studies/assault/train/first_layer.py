@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-import torch
 
 from headforge.errors import InputError
 from headforge.jobs.recipes import validate
 from headforge.learning.intervals import half_widths
-from headforge.learning.networks import load_weights
+from headforge.learning.networks import NetworkPlacement, in_batches, load_weights
 from headforge.learning.stored import StoredModel
 from headforge.studies.assault.fields import OUTPUT_NAMES
 from headforge.studies.assault.scenes.blows import Blow, beyond_sampling
@@ -17,6 +16,7 @@ from headforge.studies.assault.train.inputs import as_inputs, starting_logs, tak
 from headforge.studies.assault.train.networks import GaussianProcess, Mlps, Rows
 
 CLASSIFIER_KIND = "injury"
+_BATCH = 4096
 
 
 class FirstLayer:
@@ -28,12 +28,13 @@ class FirstLayer:
         self.network = Rows([build(*shape) for shape in model.fitted["shapes"]])
         self.takes_draft = takes_draft(model.kind)
         load_weights(self.network, model.arrays())
+        self._placement = NetworkPlacement(self.network)
 
-    @torch.no_grad()
     def predict(self, fields: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """(blow, output), and the factor above and below it that its 95% interval reaches."""
-        inputs = torch.tensor(as_inputs(self.model.kind, self.recipe, fields)).float()
-        logs = starting_logs(self.model.kind, fields) + self.network(inputs).numpy()
+        inputs = as_inputs(self.model.kind, self.recipe, fields)
+        device = self._placement.device_for(flops=0)  # these networks take milliseconds on the CPU
+        logs = starting_logs(self.model.kind, fields) + in_batches(self.network, inputs, _BATCH, device)
         widths = half_widths(np.array(self.model.fitted["interval_factors"]), error_cues(self.recipe, fields))
         return np.exp(logs), np.exp(widths)
 

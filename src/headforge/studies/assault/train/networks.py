@@ -34,9 +34,12 @@ class Mlps(nn.Module):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         values = inputs.expand(len(self.linear), -1, -1)
-        outputs = torch.baddbmm(self.linear[:, -1:], values, self.linear[:, :-1])
-        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = torch.baddbmm(bias, nn.functional.silu(values) if layer else values, weight)
+        # Prediction is in float32. In bfloat16, training would correct a linear map that is a few percent
+        # off the one that predicts, and layers this small gain no speed from it.
+        with torch.autocast(inputs.device.type, enabled=False):
+            outputs = torch.baddbmm(self.linear[:, -1:], values, self.linear[:, :-1])
+            for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+                values = torch.baddbmm(bias, nn.functional.silu(values) if layer else values, weight)
         return outputs + values if self.weights else outputs
 
 
@@ -61,7 +64,7 @@ class GaussianProcess(Mlps):
         return (1 + apart + apart.square() / 3) * torch.exp(-apart)
 
     def factor(self, inputs: torch.Tensor) -> torch.Tensor:
-        noise = (self.log_noise.exp() + 1e-4) * torch.eye(len(inputs))
+        noise = (self.log_noise.exp() + 1e-4) * torch.eye(len(inputs), device=inputs.device)
         return torch.linalg.cholesky(self.kernel(inputs, inputs) + noise)
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,7 @@ from headforge.studies.brain.predict.surrogates import load_surrogate
 def evaluate_model(model: StoredModel, dataset: Dataset, split: str, report: Path | None) -> dict[str, Any]:
     samples, truth = dataset.samples(split), truth_of(dataset)
     models = with_baselines(model)
-    surrogates = {name: load_surrogate(one) for name, one in models.items()}
+    surrogates = {name: load_surrogate(one, len(samples)) for name, one in models.items()}
     comparisons = compare(surrogates, dataset, truth, samples)
     results = {name: score(own) for name, own in comparisons.items()}
     if model.recipe["folds"] and model.was_trained_on(dataset.description):
@@ -39,7 +39,9 @@ def _cross_validate(
         folds = {name: read_model(folder) for name, folder in folders.items() if folder.is_dir()}
         held_out = folds[OWN].fitted["held_out"]
         alike = {
-            name: load_surrogate(one) for name, one in folds.items() if one.fitted["held_out"] == held_out
+            name: load_surrogate(one, len(held_out))
+            for name, one in folds.items()
+            if one.fitted["held_out"] == held_out
         }
         for name, own in compare(alike, dataset, truth, np.array(held_out)).items():
             scores = score(own)

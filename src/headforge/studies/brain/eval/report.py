@@ -109,7 +109,8 @@ def _attention(title: str, surrogate: Surrogate) -> Section:
     for frame in torch.tensor(_ATTENDED_MS)[:, None]:
         network = surrogate.network.for_task(int(task_of(frame)))
         assert isinstance(network, Tnn)
-        maps[f"at {int(frame)} ms"] = network.attention(paper_input(torch.from_numpy(spin), frame))[0].numpy()
+        inputs = paper_input(torch.from_numpy(spin), frame).to(surrogate.device)
+        maps[f"at {int(frame)} ms"] = network.attention(inputs)[0].cpu().numpy()
     about = "The second layer's weights on the inputs, for a 10 ms axial pulse that starts at 31 ms."
     return Section(
         f"Attention of {title}", [about], [heat_rows(maps, ["ωx", "ωy", "ωz", "αx", "αy", "αz"], "ms")]

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from headforge.formats.nifti import write_volume
+from headforge.learning.device_request import predicting_on
 from headforge.learning.onnx import export_network, no_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.brain.predict.surrogates import ModalSurrogate, ZeroSurrogate, load_surrogate
@@ -14,7 +15,9 @@ from headforge.studies.brain.train.paper_networks import INPUT_FRAMES, paper_inp
 
 
 def export_model(model: StoredModel, folder: Path) -> None:
-    surrogate, rng = load_surrogate(model), np.random.default_rng(0)
+    with predicting_on("cpu"):  # the network is traced on the CPU
+        surrogate = load_surrogate(model)
+    rng = np.random.default_rng(0)
     if isinstance(surrogate, ZeroSurrogate):
         raise no_network(model)
     network: torch.nn.Module

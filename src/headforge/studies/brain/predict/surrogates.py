@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from headforge.learning.networks import load_weights
+from headforge.learning.devices import CPU, full_precision
+from headforge.learning.networks import NetworkPlacement, in_batches, load_weights
 from headforge.learning.stored import StoredModel
 from headforge.studies.brain.basis import Basis
 from headforge.studies.brain.grid import BrainGrid
@@ -20,6 +21,7 @@ from headforge.studies.brain.kinematics import (
 )
 from headforge.studies.brain.train.modal_net import ModalNet
 from headforge.studies.brain.train.paper_networks import (
+    FLOPS_PER_FRAME,
     INPUT_FRAMES,
     TASKS,
     WINDOW,
@@ -32,6 +34,7 @@ _RANGE_MARGIN = 1.05
 
 class Surrogate(ABC):
     network: torch.nn.Module
+    device = CPU  # where the network is
 
     def __init__(self, model: StoredModel) -> None:
         self.model, self.arrays = model, model.arrays()
@@ -77,19 +80,23 @@ class ModalSurrogate(Surrogate):
             model.recipe["oscillators"], model.recipe["width"], self.basis.parity, self.grid.symmetric
         )
         load_weights(self.network, self.arrays)
+        # Each frame is a few small products that wait for the frame before, which a GPU does not speed up.
+        self.device = NetworkPlacement(self.network).device_for(flops=0)
 
-    @torch.inference_mode()
     def coefficients(self, spin_rad_s: np.ndarray) -> np.ndarray:
-        return self.network(torch.tensor(spin_rad_s[None], dtype=torch.float32))[0].numpy()
+        return in_batches(self.network, np.ascontiguousarray(spin_rad_s[None]), 1, self.device)[0]
 
 
 class PaperSurrogate(Surrogate):
     network: TaskNetworks
 
-    def __init__(self, model: StoredModel) -> None:
+    def __init__(self, model: StoredModel, impacts: int = 1) -> None:
         super().__init__(model)
         self.network = TaskNetworks(model.kind, model.recipe["strategy"], len(self.basis.modes))
         load_weights(self.network, self.arrays)
+        # Threads share a surrogate, so its network moves now or never.
+        flops = impacts * len(WINDOW) * FLOPS_PER_FRAME[model.kind]
+        self.device = NetworkPlacement(self.network).device_for(flops)
 
     def frames(self, count: int) -> range:
         return range(WINDOW.start, min(WINDOW.stop, count))
@@ -99,10 +106,11 @@ class PaperSurrogate(Surrogate):
         spin = np.pad(spin_rad_s, ((0, INPUT_FRAMES), (0, 0)), "edge")[:INPUT_FRAMES]
         mirror = self.model.fitted["mirrored"] and points_backwards(spin)
         spins = torch.tensor(spin * MIRRORED_SPIN if mirror else spin).float().expand(len(WINDOW), -1, -1)
-        by_task = paper_input(spins, torch.tensor(WINDOW[::-1])).chunk(TASKS)
-        outputs = torch.cat([self.network.for_task(task)(inputs) for task, inputs in enumerate(by_task)])
+        by_task = paper_input(spins, torch.tensor(WINDOW[::-1])).to(self.device).chunk(TASKS)
+        with full_precision(self.device):
+            outputs = torch.cat([self.network.for_task(task)(inputs) for task, inputs in enumerate(by_task)])
         coefficients = np.zeros((max(len(spin_rad_s), INPUT_FRAMES), len(self.basis.modes)), np.float32)
-        coefficients[WINDOW[::-1]] = self.model.fitted["output_scale"] * outputs.numpy()
+        coefficients[WINDOW[::-1]] = self.model.fitted["output_scale"] * outputs.cpu().numpy()
         return coefficients[: len(spin_rad_s)] * (self.basis.parity if mirror else 1)
 
     def for_recording(self, spin_rad_s: np.ndarray) -> np.ndarray | str:
@@ -127,11 +135,18 @@ class ZeroSurrogate(Surrogate):
         return np.zeros((len(spin_rad_s), 0), np.float32)
 
 
-def load_surrogate(model: StoredModel) -> Surrogate:
-    kinds: dict[str, type[ModalSurrogate | PaperSurrogate | ZeroSurrogate]] = {
-        "modal": ModalSurrogate,
-        "tnn": PaperSurrogate,
-        "cnn": PaperSurrogate,
-        "zero": ZeroSurrogate,
-    }
-    return kinds[model.kind](model)
+def load_surrogate(model: StoredModel, impacts: int = 1) -> Surrogate:
+    """A stored brain model, ready to predict.
+
+    Parameters
+    ----------
+    model
+        Of any kind.
+    impacts
+        How many impacts it will be given, which decides whether a GPU is worth starting.
+    """
+    if model.kind == "modal":
+        return ModalSurrogate(model)
+    if model.kind == "zero":
+        return ZeroSurrogate(model)
+    return PaperSurrogate(model, impacts)

@@ -1,5 +1,7 @@
 """The paper's two ways to train on six 10 ms tasks: a network each, or one network in sequence."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
@@ -36,11 +38,7 @@ def train_paper(job: BrainJob) -> Outcome:
     gram = torch.from_numpy(job.basis.displacement_gram_mm2()).float().to(job.device)
     scale = float(np.sqrt(np.square(job.training.strain_norms()).mean() / len(gram)))
 
-    def loss(network: torch.nn.Module, impact: torch.Tensor, frame: torch.Tensor) -> torch.Tensor:
-        """Equations 1 and 2: the mean squared error of displacement, in mm²."""
-        impact, frame = impact.long(), frame.long()
-        miss = scale * network(paper_input(spins[impact], frame)).float() - coefficients[impact, frame]
-        return (miss @ gram * miss).sum(1).mean()
+    loss = partial(_loss, spins, coefficients, gram, scale)
 
     history = []
     for task in range(TASKS):
@@ -52,6 +50,23 @@ def train_paper(job: BrainJob) -> Outcome:
         history += [epoch | {"task": task + 1} for epoch in epochs]
     fitted = {"output_scale": scale, "starved": recipe.frames is not None}
     return Outcome(arrays=weights_of(networks), fitted=fitted, history=history)
+
+
+def _loss(
+    spins: torch.Tensor,
+    coefficients: torch.Tensor,
+    gram: torch.Tensor,
+    scale: float,
+    network: torch.nn.Module,
+    impact: torch.Tensor,
+    frame: torch.Tensor,
+) -> torch.Tensor:
+    """Equations 1 and 2: the mean squared error of displacement, in mm²."""
+    impact, frame = impact.long(), frame.long()
+    error = scale * network(paper_input(spins[impact], frame)).float() - coefficients[impact, frame]
+    # Rounded to bfloat16, the Gram matrix need not stay positive definite.
+    with torch.autocast(error.device.type, enabled=False):
+        return (error @ gram * error).sum(1).mean()
 
 
 def _frames(

@@ -10,6 +10,8 @@ from headforge.studies.brain.kinematics import FRAME_S
 INPUT_FRAMES, WINDOW, TASKS = 101, range(31, 91), 6
 _ACCELERATION_SHARE, _INPUT_SCALE = 0.01, 0.05
 _EMBEDDING = 64
+# About how many floating-point operations each network spends on one frame.
+FLOPS_PER_FRAME = {"tnn": 2.7e8, "cnn": 5e6}
 
 
 def task_of(frame: torch.Tensor) -> torch.Tensor:

@@ -18,6 +18,8 @@ BACKBONES = {
     "squeezenet": "squeezenet1_1",
     "shufflenet": "shufflenet_v2_x1_0",
 }
+# About how many floating-point operations each backbone spends on a voxel of its input.
+FLOPS_PER_VOXEL = {"resnet50": 6e4, "mobilenet": 3e3, "squeezenet": 6e3, "shufflenet": 2e3}
 CURVE_POINTS = CURVE_SAMPLES // 4  # 1 ms apart
 _NUMBERS, _DRAFT = len(NUMBER_NAMES), 1 + CURVE_POINTS
 

@@ -61,7 +61,8 @@ def _fit_one(job: Job[Training]) -> Outcome:
             seeded = job.changed(seed=recipe.seed + fold)
             histories.append(seeded.fit(network, partial(_loss, recipe.loss), taught, checked, str(fold)))
         unseen = folds == fold if recipe.folds else checking
-        outputs = in_batches(network.eval(), rows[unseen], BATCH)
+        outputs = in_batches(network.to(job.device).eval(), rows[unseen], BATCH, job.device)
+        network.cpu()  # the next fold needs the GPU's memory
         held_out.append(np.column_stack([log_hics[unseen] - outputs[:, 0], np.exp(2 * outputs[:, 1])]))
     errors, variances = np.concatenate(held_out).T
     cues = np.column_stack([np.ones(len(errors)), variances])

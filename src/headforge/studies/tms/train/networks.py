@@ -11,6 +11,7 @@ from headforge.studies.tms.fields import T1_LEVELS
 from headforge.studies.tms.tissues import CLASSES
 
 _POOLS = ((2, 2, 2), (2, 2, 2), (2, 2, 1))
+_FLOPS_PER_VOXEL_AND_SQUARED_WIDTH = {"segment": 15, "rawres": 500, "anares": 1000}
 SEGMENTER_STEP = 8  # its input's sides are multiples of this
 
 
@@ -140,6 +141,19 @@ class FieldNet(MeanField):
 
     def forward(self, t1: torch.Tensor) -> torch.Tensor:
         return self.strength(t1, self.tissue_logits(t1).softmax(1)) if self.tissue_net else self.strength(t1)
+
+
+def flops_per_voxel(kind: str, width: int) -> float:
+    """About how many floating-point operations a network spends on a voxel of its input.
+
+    Parameters
+    ----------
+    kind
+        The recipe's `model`. Those without convolutions count as 0.
+    width
+        The first level's channels.
+    """
+    return _FLOPS_PER_VOXEL_AND_SQUARED_WIDTH.get(kind, 0) * width**2
 
 
 def build_network(kind: str, width: int, window_shape: Sequence[int]) -> nn.Module:

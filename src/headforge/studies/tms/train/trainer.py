@@ -94,8 +94,9 @@ def _fit_field_net(
         history += [epoch | {"task": 1} for epoch in epochs]
         network.field_net.requires_grad_(True)
         network.tissue_net.requires_grad_(False)
+        network.to(job.device)
         for split in (training, validation):
-            split.append(in_batches(partial(_tissue_shares, network), split[0], _BATCH))
+            split.append(in_batches(partial(_tissue_shares, network), split[0], _BATCH, job.device))
     epochs = job.fit(network, partial(_field_loss, job.recipe.loss, flips), training, validation, "fields-")
     return history + [epoch | {"task": 2} for epoch in epochs]
 
