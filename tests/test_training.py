@@ -15,7 +15,9 @@ from headforge.learning import loop
 from headforge.learning.loop import LoopSettings, fit
 from headforge.learning.stored import read_model
 from headforge.reports.page import Section, Table, write_page
+from headforge.studies.pose.clips import clips_of
 from headforge.studies.pose.train.lenet import picture_grid
+from headforge.studies.pose.train.samples import augmented_epochs
 
 
 def test_run_prints_one_json_value_and_beats_its_baselines(run):
@@ -78,6 +80,43 @@ def test_training_stops_early_and_keeps_its_best_epoch(tmp_path):
     assert network.weight.item() == pytest.approx(0.3, abs=0.01)
 
 
+def corners(_clip, images):
+    return ([image[:, :32, :32]] for image in images[1:])
+
+
+def test_augmentations_are_drawn_anew_in_each_epoch_and_alike_on_resuming(dataset):
+    pieces = clips_of(headforge.open_dataset(dataset), "train")[0].pieces(4)
+    draw = augmented_epochs(pieces, corners, seed=0)
+    (first,), (second,), (resumed,) = draw(0), draw(1), draw(1)
+    assert first.shape == second.shape
+    assert (first != second).mean() > 0.3
+    np.testing.assert_array_equal(resumed, second)
+
+
+def test_epochs_take_turns_at_costly_samples_and_keep_their_length(dataset, monkeypatch):
+    monkeypatch.setattr("headforge.studies.pose.train.samples._CHEAP_PAIRS", 2)
+    pieces = clips_of(headforge.open_dataset(dataset), "train")[0].pieces(2)[:6]
+    draw = augmented_epochs(pieces, lambda clip, _: [[np.array(clip.span[0])]], seed=0, most_passes=3)
+    assert [draw(epoch)[0].tolist() for epoch in range(3)] == [[n] * 3 + [n + 3] * 3 for n in range(3)]
+
+
+BAD_RIGS = {
+    "under the chin": {
+        "rig.cameras.cam0.rvec": [0, 0.4478, -3.1095],
+        "rig.cameras.cam0.tvec_mm": [0, 59.8, 257.3],
+    },
+    "looking past the head": {"rig.cameras.cam0.tvec_mm": [400, 0, 120]},
+}
+
+
+@pytest.mark.parametrize("rig", BAD_RIGS)
+def test_a_badly_placed_camera_gets_a_bad_score_and_no_refusal(rig, tmp_path):
+    scene = BAD_RIGS[rig] | {"rig.cameras.cam1": None, "sequences": 3, "frames": 6}
+    training = {"pairs": 5, "epochs": 1, "baselines": {"lenet": None, "flow_ridge": None}}
+    scores = headforge.run("pose", tmp_path, overrides=scene | {"train": training}, workers=1)
+    assert 0.1 < scores["metrics"]["rmse"] < np.inf
+
+
 def test_the_papers_grid_has_cameras_across_and_time_down():
     before, after = (np.full((2, 24, 32), [[[low]], [[low + 1]]], np.uint8) for low in (1, 3))
     assert picture_grid(before, after, (16, 12))[::12, ::16].tolist() == [[1, 2], [3, 4]]
@@ -97,8 +136,7 @@ def test_another_recipe_or_damaged_weights_are_refused(model, dataset, tmp_path)
 def test_onnx_gives_the_networks_output(part, model, tmp_path):
     import onnxruntime
 
-    from headforge.learning.stored import read_model
-    from headforge.studies.pose.predict.estimators import load_estimator
+    from headforge.studies.pose.predict.onnx import load_network
 
     headforge.export(model / part, tmp_path)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
@@ -108,7 +146,7 @@ def test_onnx_gives_the_networks_output(part, model, tmp_path):
         .uniform(0, 3, [n if isinstance(n, int) else 9 for n in port.shape])
         .astype("f")
     )
-    expected = load_estimator(read_model(model / part)).network(torch.from_numpy(values)).detach()
+    expected = load_network(read_model(model / part)).eval()(torch.from_numpy(values)).detach()
     np.testing.assert_allclose(session.run(None, {port.name: values})[0], expected, atol=1e-4)
 
 

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from headforge.formats.calibration import Known
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix, rigid_matrix, transform_points
 
 _WORTH_REPLACING = 0.93  # a stated calibration stands unless ours leaves less than this of its misfit
 # What is not stated is held this loosely to its guess: mm, degrees, log focal length, k1.
 _LEEWAY = np.array([50, 50, 50, 20, 20, 20, 0.5, 0.3])
+_UNKNOWNS = {"intrinsics": 6, "stereo": 6, "all": 7, "nothing": 8}  # the first so many of those
+_FEWEST_MATCHES = 500
 
 
 class Matches(NamedTuple):
@@ -47,40 +50,73 @@ def triangulate(camera: Camera, matches: Matches) -> tuple[np.ndarray, np.ndarra
     return nearness, np.where(found[..., None], misses_px, np.nan), np.sqrt(leverage) * typical
 
 
-def calibrate(stated: Camera, matches: list[Matches], known: str, *, placed: bool = False) -> Camera:
-    """The camera that best explains `matches`. `known` is all, intrinsics or nothing.
+def calibrate_rig(
+    stated: list[Camera], matches: list[list[Matches]], known: Known, *, placed: bool = False
+) -> list[Camera]:
+    """The cameras that best explain the measured flows, in the frame of the head's poses.
 
-    Unless all is known or the camera is roughly `placed`, its stated extrinsics are ignored.
+    Parameters
+    ----------
+    stated
+        The cameras to start from. They are returned as they are if the head moves too little.
+    matches
+        For each camera, its flows in each clip.
+    known
+        How much of `stated` is calibrated. A stereo pair is placed as one rigid body. A full calibration
+        is replaced only if it is clearly wrong.
+    placed
+        Whether `stated` is roughly in the frame of the poses already.
     """
-    matches = [clip._replace(flow_px=_without_fixed_places(clip.flow_px)) for clip in matches]
-    count = sum(np.isfinite(clip.flow_px).sum() for clip in matches)
-    if count < 1000:
-        return stated
-    start = stated if known == "all" or placed else _rough_placement(stated, matches)
-    unknowns = {"intrinsics": 6, "all": 7, "nothing": 8}[known]
+    moving = [[clip._replace(flow_px=_without_fixed_places(clip.flow_px)) for clip in own] for own in matches]
+    if known != "stereo":
+        return [_calibrate([one], [own], known, placed)[0] for one, own in zip(stated, moving, strict=True)]
+    return _calibrate(stated, moving, known, placed)
 
-    def adjusted(change: np.ndarray) -> Camera:
-        camera = start.placed(pose_to_matrix(change[:6]) @ start.from_rig)
-        fx, fy = np.multiply(start.focal_px, np.exp(change[6:7].sum())).tolist()
-        k1 = start.distortion[0] + float(change[7:].sum())
-        return replace(camera, focal_px=(fx, fy), distortion=(k1, *start.distortion[1:]))
+
+def _calibrate(
+    stated: list[Camera], matches: list[list[Matches]], known: Known, placed: bool
+) -> list[Camera]:
+    """Cameras that keep their places relative to each other."""
+    counts = [sum(np.isfinite(clip.flow_px[..., 0]).sum() for clip in own) for own in matches]
+    lead = int(np.argmax(counts))
+    if counts[lead] < _FEWEST_MATCHES:
+        return stated
+    from_lead = [camera.from_rig @ stated[lead].to_rig for camera in stated]
+    start = stated[lead] if known == "all" or placed else _rough_placement(stated[lead], matches[lead])
+    leeway = _LEEWAY[: _UNKNOWNS[known]]
+
+    def adjusted(change: np.ndarray) -> list[Camera]:
+        lead_from_rig = pose_to_matrix(change[:6]) @ start.from_rig
+        return [
+            _with_lens_changed(camera.placed(relative @ lead_from_rig), *change[6:])
+            for camera, relative in zip(stated, from_lead, strict=True)
+        ]
 
     def misfit(change: np.ndarray) -> np.ndarray:
-        misses_px = np.concatenate([triangulate(adjusted(change), clip)[1].ravel() for clip in matches])
-        return np.concatenate(
-            [misses_px[np.isfinite(misses_px)] / matches[0].error_px, change / _LEEWAY[:unknowns]]
+        misses_px = np.concatenate(
+            [
+                triangulate(camera, clip)[1].ravel()
+                for camera, own in zip(adjusted(change), matches, strict=True)
+                for clip in own
+            ]
         )
+        return np.concatenate([misses_px[np.isfinite(misses_px)] / matches[0][0].error_px, change / leeway])
 
-    steps = 1e-3 * _LEEWAY[:unknowns]
+    steps = 1e-3 * leeway
 
     def slopes(change: np.ndarray) -> np.ndarray:
         return (np.array([misfit(change + nudge) for nudge in np.diag(steps)]) - misfit(change)).T / steps
 
-    fit = least_squares(
-        misfit, np.zeros(unknowns), slopes, loss="cauchy", x_scale=_LEEWAY[:unknowns], ftol=1e-4, max_nfev=25
-    )
-    before, after = (np.median(np.abs(misfit(change))) for change in (np.zeros(unknowns), fit.x))
+    no_change = np.zeros(len(leeway))
+    fit = least_squares(misfit, no_change, slopes, loss="cauchy", x_scale=leeway, ftol=1e-4, max_nfev=25)
+    before, after = (np.median(np.abs(misfit(change))) for change in (no_change, fit.x))
     return stated if known == "all" and after > _WORTH_REPLACING * before else adjusted(fit.x)
+
+
+def _with_lens_changed(camera: Camera, log_focal: float = 0.0, k1: float = 0.0) -> Camera:
+    fx, fy = np.multiply(camera.focal_px, np.exp(log_focal)).tolist()
+    distortion = (camera.distortion[0] + float(k1), *camera.distortion[1:])
+    return replace(camera, focal_px=(fx, fy), distortion=distortion)
 
 
 def _without_fixed_places(flow_px: np.ndarray) -> np.ndarray:
@@ -95,6 +131,8 @@ def _rough_placement(lens: Camera, matches: list[Matches]) -> Camera:
     flows = np.concatenate([clip.flow_px for clip in matches])
     flows = np.ma.masked_invalid(flows.reshape(len(poses), -1, 2))
     mean_px, usable = np.ma.median(flows, 1), flows.count((1, 2)) > 20
+    if not poses[usable, :3].any():  # only translations tell which way the camera faces
+        return lens
     slopes = np.linalg.lstsq(poses[usable], mean_px.data[usable], rcond=None)[0].T
     by_shift, by_turn = slopes[:, :3], np.degrees(slopes[:, 3:])
     left, scales, right = np.linalg.svd(by_shift, full_matrices=False)

@@ -1,56 +1,61 @@
 """The default model: a CNN that learns which cells to trust, through the least squares that use them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 import torch
 
-from headforge.errors import InputError
 from headforge.learning.intervals import fit_intervals
+from headforge.learning.loop import Draw, Samples
 from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Outcome
 from headforge.measures.frames import matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.clips import Clip
-from headforge.studies.pose.tracking.aligner import Aligner
+from headforge.studies.pose.tracking.aligner import Aligner, Alignment
 from headforge.studies.pose.tracking.networks import CellTrust
 from headforge.studies.pose.tracking.uncertainty import surveyed_cues
 from headforge.studies.pose.train.job import PoseJob
-from headforge.studies.pose.train.samples import collect
+from headforge.studies.pose.train.labels import labelled_runs, require_related_labels
+from headforge.studies.pose.train.samples import augmented_epochs, collect
 from headforge.studies.pose.train.survey import survey_rig
 from headforge.studies.pose.train.trust_net import TrustNet
 
 AlignerFor = Callable[[Clip, np.ndarray], Aligner]
 # Left free, the network trusts a few cells only, too few to learn the face's relief from.
 _DISTRUST_COST = 0.2
-_LARGEST_MISS_SHARE = 0.12
+_PASSES = 3  # over each freshly augmented sample: aligning a frame costs far more than training on it
 _NOISE_FLOOR = 0.003  # mm or degrees: errors well below this do not steer training
+_LARGEST_HALF = float(np.finfo(np.float16).max)
 
 
 def train_keyframe(job: PoseJob) -> Outcome:
-    first = job.training[0]
-    stated, calibrated = first.cameras(), first.group.setup["calibrated"]
-    one_rig = all(clip.group.setup == first.group.setup for clip in job.training)
-    view = survey_rig(job.training, stated, calibrated if one_rig else None)
+    """Survey the rig, train the network that weights its cells, and calibrate the intervals."""
+    clips = labelled_runs(job.training)
+    require_related_labels(clips)
+    first = clips[0]
+    stated = first.cameras()
+    is_one_rig = all(clip.calibration() == first.calibration() for clip in clips)
+    view = survey_rig(clips, stated, first.calibration().known if is_one_rig else None)
 
     def aligner_for(clip: Clip, key_images: np.ndarray, trust: CellTrust | None = None) -> Aligner:
         own = view.recalibrated(stated, clip.cameras() if clip.group.setup["calibrated"] == "all" else None)
         return Aligner(own.view, key_images, trust)
 
     training, validation = job.pieces(overlap=True)
-    seed = job.recipe.seed if job.recipe.augment else None
     sampler = partial(_judgements, aligner_for)
-    samples = (
-        collect(training, sampler, "Measuring motion", augment_seed=seed),
-        collect(validation, sampler, "Measuring motion"),
-    )
-    _require_agreement(samples[0] if all(samples) else [], training)
+    training_samples: Samples | Draw
+    if job.recipe.augment:
+        training_samples = augmented_epochs(training, sampler, seed=job.recipe.seed, most_passes=_PASSES)
+    else:
+        training_samples = collect(training, sampler, "Measuring motion")
+    validation_samples = collect(validation, sampler, "Measuring motion")
     network = TrustNet(job.recipe.channels)
     grid_index = [torch.from_numpy(index) for index in aligner_for(first, first.images(0)).grid_index]
     job.inherit(network)
-    history = job.fit(network, partial(_pose_loss, grid_index), *samples)
-    del samples
+    history = job.fit(network, partial(_pose_loss, grid_index), training_samples, validation_samples)
+    del training_samples, validation_samples
 
     sampler = partial(_errors_and_cues, partial(aligner_for, trust=CellTrust(weights_of(network))))
     errors, cues = collect(validation, sampler, "Calibrating intervals")
@@ -63,31 +68,29 @@ def train_keyframe(job: PoseJob) -> Outcome:
     return Outcome(arrays=arrays | weights_of(network), fitted=fitted, history=history)
 
 
-def _require_agreement(samples: list[np.ndarray], pieces: list[Clip]) -> None:
-    """Poses that are out of step with the footage would teach a confident, wrong rig."""
-    motion = np.sqrt(np.square(np.concatenate([piece.poses()[1:] for piece in pieces])).mean())
-    miss = np.median(np.sqrt(np.square(samples[-1]).mean(1))) if samples else np.inf
-    if miss > _LARGEST_MISS_SHARE * motion + 0.03:
-        raise InputError(
-            f"{pieces[0].dataset.path}: the footage does not move as the poses say. The head must move "
-            "in it. If it was imported, check --clock-offset, the rates and the poses' units."
-        )
+def _well_seen(alignments: Iterable[Alignment], clip: Clip) -> list[tuple[Alignment, np.ndarray]]:
+    """The frames after the first that as many cameras see as usually do, with their true poses.
+
+    On a good rig that is every camera. On a bad one it may be none, and it must still get its score.
+    """
+    frames = list(zip(alignments, clip.poses()[1:], strict=True))
+    usual = np.median([alignment.seeing.sum() for alignment, _ in frames])
+    return [(alignment, pose) for alignment, pose in frames if alignment.seeing.sum() >= usual]
 
 
 def _judgements(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
     """What the network is shown under plain weights, and the step to the true pose from there."""
     aligner = aligner_for(clip, images[0])
-    for frame, truth in zip(images[1:], pose_to_matrix(clip.poses()[1:]), strict=True):
-        alignment = aligner.align(aligner.view.texture_of(frame))
-        if alignment.seeing.all():
-            judged = alignment.judged
-            inputs = (
-                alignment.features,
-                judged.slopes[..., :6],
-                judged.sums[:, :5] * judged.weights[:, None],
-            )
-            step = matrix_to_pose(truth @ np.linalg.inv(judged.estimate.motion))
-            yield [*(array.astype(np.float16) for array in inputs), step.astype(np.float32)]
+    alignments = (aligner.align(aligner.view.texture_of(frame)) for frame in images[1:])
+    for alignment, pose in _well_seen(alignments, clip):
+        judged = alignment.judged
+        weights = judged.weights * alignment.seeing[alignment.rays.cells[:, 0]]
+        inputs = (alignment.features, judged.slopes[..., :6], judged.sums[:, :5] * weights[:, None])
+        step = matrix_to_pose(pose_to_matrix(pose) @ np.linalg.inv(judged.estimate.motion))
+        # A camera that has lost the face cannot be helped by weights, so its error must not steer them.
+        step *= alignment.seeing.any()
+        halves = [array.clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16) for array in inputs]
+        yield [*halves, step.astype(np.float32)]
 
 
 def _pose_loss(
@@ -115,6 +118,5 @@ def _pose_loss(
 
 def _errors_and_cues(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
     aligner = aligner_for(clip, images[0])
-    for alignment, truth in zip(aligner.align_recording(images[1:]), clip.poses()[1:], strict=True):
-        if alignment.seeing.all():
-            yield [matrix_to_pose(alignment.motion) - truth, surveyed_cues(alignment)]
+    for alignment, pose in _well_seen(aligner.align_recording(images[1:]), clip):
+        yield [matrix_to_pose(alignment.motion) - pose, surveyed_cues(alignment)]

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from torch import nn
 
+from headforge.learning.loop import Draw, Samples
 from headforge.learning.networks import in_batches, load_weights, weights_of
 from headforge.learning.stored import StoredModel
 from headforge.learning.trainer import Outcome
 from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.fields import resize_pictures
 from headforge.studies.pose.train.job import PoseJob
-from headforge.studies.pose.train.samples import collect
+from headforge.studies.pose.train.labels import labelled_runs, require_related_labels
+from headforge.studies.pose.train.samples import augmented_epochs, collect
 from headforge.studies.pose.train.steps import step_spread, true_steps
 
 
@@ -48,20 +50,25 @@ def picture_grid(before: np.ndarray, after: np.ndarray, picture_px: tuple[int, i
 
 
 def train_lenet(job: PoseJob) -> Outcome:
-    def grids(clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
-        for before, after, step in zip(images, images[1:], true_steps(clip), strict=False):
-            yield [picture_grid(before, after, job.recipe.picture_px), step]
-
-    seeds = (job.recipe.seed if job.recipe.augment else None, None)
-    training, validation = (
-        collect(pieces, grids, "Stitching pictures", augment_seed=seed)
-        for pieces, seed in zip(job.pieces(), seeds, strict=True)
-    )
-    least, extent = training[1].min(0), np.ptp(training[1], axis=0) + 1e-9
+    """Train the paper's network on the step between each two frames."""
+    require_related_labels(labelled_runs(job.training))
+    training_pieces, validation_pieces = job.pieces()
+    steps = np.concatenate([true_steps(piece) for piece in training_pieces])
+    least = steps.min(0)
+    extent = np.ptp(steps, axis=0) + 1e-9
     if job.parent:
         least, extent = (np.array(job.parent.fitted[key]) for key in ("least", "extent"))
-    for samples in (training, validation):
-        samples[1] = (samples[1] - least) / extent
+
+    def grids(clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
+        for before, after, step in zip(images, images[1:], true_steps(clip), strict=False):
+            yield [picture_grid(before, after, job.recipe.picture_px), (step - least) / extent]
+
+    training: Samples | Draw
+    if job.recipe.augment:
+        training = augmented_epochs(training_pieces, grids, seed=job.recipe.seed)
+    else:
+        training = collect(training_pieces, grids, "Stitching images")
+    validation = collect(validation_pieces, grids, "Stitching images")
     network = LeNet(len(job.training[0].cameras()), job.recipe.picture_px)
     job.inherit(network)
     history = job.fit(network, _squared_error, training, validation)

@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from headforge.errors import InputError
+from headforge.formats.calibration import Known
 from headforge.geometry.camera import Camera, pixel_grid
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import pose_to_matrix
+from headforge.progress import log
 from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.tracking.aligner import FAR_REACH, Aligner
 from headforge.studies.pose.tracking.features import measured_flow_px
@@ -19,7 +20,7 @@ from headforge.studies.pose.tracking.matching import CELL_PX, search
 from headforge.studies.pose.tracking.pictures import TextureFilter, fixed_edges
 from headforge.studies.pose.tracking.surveyed_view import SurveyedView
 from headforge.studies.pose.tracking.view import skin_cells
-from headforge.studies.pose.train.calibration import Matches, calibrate, triangulate
+from headforge.studies.pose.train.calibration import Matches, calibrate_rig, triangulate
 
 _CLIPS, _FRAMES, _CLIP_FRAMES = 12, 72, 100
 _MATCH_STEP_CELLS = 2
@@ -29,10 +30,18 @@ _LEAST_SKIN_CELLS = 30
 _HEAD_RADIUS_MM = 80.0
 
 
-def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) -> SurveyedView:
-    """`calibrated` says how much of the `stated` cameras is known: all, intrinsics or nothing.
+def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: Known | None) -> SurveyedView:
+    """Learn a rig from its footage. A rig that shows little of the head gets a poor view, not an error.
 
-    With None they are left as stated, as they must be if each sequence has its own.
+    Parameters
+    ----------
+    clips
+        Fully labelled clips.
+    stated
+        The cameras as the dataset states them, at the size of the clips' images.
+    calibrated
+        How much of `stated` is known. The rest is calibrated from the head's motion. With None the cameras
+        are left as stated, as they must be if each sequence has its own.
     """
     pieces = [piece for clip in clips for piece in clip.pieces(_CLIP_FRAMES)]
     pieces = _spread(pieces, _CLIPS)
@@ -55,32 +64,35 @@ def survey_rig(clips: list[Clip], stated: list[Camera], calibrated: str | None) 
         for camera in range(len(stated))
     ]
 
-    def view_through(cameras: list[Camera]) -> SurveyedView:
-        mask, depth_mm = map(np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True))
-        counts = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras))
-        if counts.min() < _LEAST_SKIN_CELLS:
-            raise InputError(
-                f"{clips[0].dataset.path}: nothing in camera {counts.argmin()} moves as the poses say. "
-                "It must see the face, the head must move by 1 mm or more, and the poses must be in step."
-            )
-        return SurveyedView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks)
-
     if calibrated is None:
-        return view_through(stated)
-    view = view_through([calibrate(*each, calibrated) for each in zip(stated, matches, strict=True)])
+        return _view_through(stated, matches, fixed, landmarks)[0]
+    view, is_blind = _view_through(calibrate_rig(stated, matches, calibrated), matches, fixed, landmarks)
     for _ in range(_REFINEMENTS):
         # A searched patch is wide enough to blur the lens's geometry. The tracker's own cells are not.
-        closer = zip(
-            *map_threads(partial(_cell_matches, view), zip(footage, motions, strict=True)), strict=True
-        )
-        cameras = [
-            calibrate(camera, list(own), calibrated, placed=True)
-            for camera, own in zip(view.cameras, closer, strict=True)
-        ]
+        by_clip = map_threads(partial(_cell_matches, view), zip(footage, motions, strict=True))
+        closer = [list(own) for own in zip(*by_clip, strict=True)]
+        cameras = calibrate_rig(view.cameras, closer, calibrated, placed=True)
         if cameras == view.cameras:
             break
-        view = view_through(cameras)
+        view, is_blind = _view_through(cameras, matches, fixed, landmarks)
+    for index in np.flatnonzero(is_blind):
+        log.warning(
+            "%s: next to nothing in camera %d moves with the poses, so its whole image is tracked. "
+            "Unless the head is still, expect a bad score.",
+            clips[0].dataset.path,
+            index,
+        )
     return view
+
+
+def _view_through(
+    cameras: list[Camera], matches: list[list[Matches]], fixed: np.ndarray, landmarks: np.ndarray
+) -> tuple[SurveyedView, np.ndarray]:
+    """The view, and which cameras show too little skin to be masked."""
+    mask, depth_mm = map(np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True))
+    is_blind = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras)) < _LEAST_SKIN_CELLS
+    mask[is_blind] = True
+    return SurveyedView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks), is_blind
 
 
 def _skin_and_depth(
