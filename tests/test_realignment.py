@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from headforge import InputError
 from headforge.formats.realignment import (
+    FMRIPREP_COLUMNS,
     TOOLS,
     from_parameters,
     read_parameters,
@@ -15,7 +16,14 @@ from headforge.formats.realignment import (
     tool_frame,
     tool_of,
 )
-from headforge.measures.frames import framewise_displacement_mm, matrix_to_pose, pose_to_matrix, rigid_matrix
+from headforge.formats.reference_poses import format_of
+from headforge.measures.frames import (
+    POSE_COLUMNS,
+    framewise_displacement_mm,
+    matrix_to_pose,
+    pose_to_matrix,
+    rigid_matrix,
+)
 
 
 def image(path, affine, shape, bright_voxel):
@@ -102,3 +110,24 @@ def test_framewise_displacement_is_fsls_and_fmripreps(shared):
         table = np.genfromtxt(path, names=True, delimiter="\t")
         np.testing.assert_array_equal(read_parameters(path, "fmriprep")[:, 5], table["rot_z"])
     assert read_parameters(shared / "motion/nilearn_spm_confounds.txt", "spm").shape == (20, 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "heading", "expected"),
+    [
+        ("run.par", "", "fsl"),
+        ("dfile.r01.1D", "", "afni"),
+        ("rp_run.txt", "", "spm"),
+        ("sub-01_desc-confounds_timeseries.tsv", "\t".join(FMRIPREP_COLUMNS), "fmriprep"),
+        ("tracker.tsv", "\t".join(POSE_COLUMNS), "csv"),
+        ("tracker.tsv", "\t".join(FMRIPREP_COLUMNS), None),
+        ("motion.txt", "", None),
+    ],
+)
+def test_a_references_format_is_read_from_the_file_or_asked_for(name, heading, expected, tmp_path):
+    np.savetxt(tmp_path / name, np.eye(6) / 100, delimiter="\t", header=heading, comments="")
+    if expected:
+        assert format_of(tmp_path / name, None) == expected
+    else:
+        with pytest.raises(InputError, match="--poses-format"):
+            format_of(tmp_path / name, None)

@@ -1,12 +1,12 @@
 """`headforge pose`: a lab's own footage in, and motion files out."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from headforge.cli.options import Json, Output, show
+from headforge.cli.options import Json, Output, rounded, show
 from headforge.studies import pose
 
 app = typer.Typer(help="Head motion in MRI, from your own cameras.", no_args_is_help=True)
@@ -27,20 +27,37 @@ def import_footage(
         list[Path], Argument(help="A video or folder for each camera, or what `export` wrote.")
     ],
     output: Output,
-    poses: Annotated[Path | None, _file(text="Reference poses, with the columns of poses.csv.")] = None,
+    poses: Annotated[
+        Path | None, _file(text="Reference poses, if you have any: a table, or a realignment file.")
+    ] = None,
     calibration: Calibration = None,
     rate: Rate = None,
     timestamps: Timestamps = None,
+    poses_format: Annotated[
+        str | None, Option(metavar="csv|fsl|spm|afni|fmriprep", help="If the file does not show it.")
+    ] = None,
     poses_rate: Annotated[
         float | None, Option(metavar="HZ", help="The poses' rate, if they have no time column.")
     ] = None,
+    tr: Annotated[
+        float | None, Option(metavar="S", help="The repetition time, if each pose is a volume's.")
+    ] = None,
+    reference: Annotated[
+        Path | None, _file(text="A volume of the realigned run, for the rotation centre.", metavar="IMAGE")
+    ] = None,
     clock_offset: Annotated[
-        float, Option(metavar="S", help="The poses' clock when the cameras' reads zero.")
-    ] = 0,
-    to_rig: Annotated[Path | None, _file(text="The 4×4 from the poses' frame to the rig's.")] = None,
+        float | None,
+        Option(metavar="S", help="The poses' clock when the cameras' reads zero; estimated by default."),
+    ] = None,
+    to_rig: Annotated[
+        Path | None, _file(text="The 4×4 from the poses' frame to the rig's; estimated by default.")
+    ] = None,
+    trust_poses: Annotated[
+        bool, Option("--trust-poses", help="Take the poses as they are, without tracking the footage.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Make a dataset from footage and reference poses."""
+    """Make a dataset from footage, with or without reference poses."""
     result = pose.import_footage(
         sources,
         output,
@@ -48,11 +65,30 @@ def import_footage(
         calibration=calibration,
         rate_hz=rate,
         timestamps=timestamps,
+        poses_format=poses_format,
         poses_rate_hz=poses_rate,
+        tr_s=tr,
+        reference=reference,
         clock_offset_s=clock_offset,
         to_rig=to_rig,
+        trust_poses=trust_poses,
     )
-    show(result, as_json)
+    show(result if as_json else _for_reading(result), as_json)
+
+
+def _for_reading(result: dict[str, Any]) -> dict[str, Any]:
+    """An import's result with a line for each axis, and for each row of a transform."""
+    references = {}
+    for name, report in result.get("references", {}).items():
+        shown = rounded(report)
+        if report["clock_offset_s"] is not None:  # four digits are too few for a time of day
+            shown["clock_offset_s"] = round(report["clock_offset_s"], 4)
+        rows = (" ".join(f"{value:10.4f}" for value in row) for row in report["to_rig"][:3])
+        shown["to_rig"] = dict(zip("xyz", rows, strict=True))
+        for axis, figures in shown.get("agreement", {}).items():
+            shown["agreement"][axis] = ", ".join(f"{key} {value:.3f}" for key, value in figures.items())
+        references[name] = shown
+    return result | ({"references": references} if references else {})
 
 
 @app.command()

@@ -7,7 +7,7 @@ __getattr__ = lazy_exports(
     {
         "Flag": "predict.tracker",
         "Tracker": "predict.tracker",
-        "import_footage": "synth.importing",
+        "import_footage": "importing.command",
         "track_footage": "predict.track",
     },
 )

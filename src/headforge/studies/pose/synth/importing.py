@@ -1,7 +1,8 @@
-"""`headforge pose import`: a lab's recordings as a dataset."""
+"""Writing a lab's recordings, with whatever labels they have, as a dataset."""
 
+import math
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,102 +10,164 @@ from typing import Any
 import numpy as np
 
 from headforge import __version__
-from headforge.datasets.description import Description, Group, Stage, claim_folder, require_own_folder
+from headforge.datasets.description import Description, Group, Splits, Stage, claim_folder
 from headforge.datasets.shards import shard_fault, write_shard
 from headforge.datasets.splits import split_groups
 from headforge.errors import InputError
-from headforge.files import PathLike, content_key, optional_path
-from headforge.progress import progress
-from headforge.studies.pose.fields import PICTURES, POSES, SHARD_FRAMES
-from headforge.studies.pose.synth.recordings import Recording, find_recordings
+from headforge.measures.frames import relative_pose
+from headforge.progress import log, progress
+from headforge.studies.pose.fields import SHARD_FRAMES, blank_pictures, describe_cameras, resize_pictures
+from headforge.studies.pose.synth.labels import Labels
+from headforge.studies.pose.synth.recordings import Recording
 
 _SPLIT: dict[str, Any] = {"by": "auto", "validation": 0.15, "test": 0.15}
+_SHARD_BYTES = 64_000_000  # a shard is built in memory, so one of large images holds fewer frames
+_DENSE_SHARE = 0.5  # of the steps between frames: a dataset with fewer labelled is sparse
 
 
-def import_footage(
-    sources: Sequence[PathLike],
-    output: PathLike,
-    *,
-    poses: PathLike | None = None,
-    calibration: PathLike | None = None,
-    rate_hz: float | None = None,
-    timestamps: PathLike | None = None,
-    poses_rate_hz: float | None = None,
-    clock_offset_s: float = 0.0,
-    to_rig: PathLike | None = None,
-) -> dict[str, Any]:
-    """Make a dataset from a video or folder for each camera, or from folders that `export` wrote.
+def write_dataset(
+    folder: Path,
+    stage: Stage,
+    recordings: list[Recording],
+    labels: list[Labels | None],
+    size_px: tuple[int, int],
+    keys: list[str],
+) -> tuple[Description, int]:
+    """Store the recordings, or what is still missing of them. Dropped and blank frames are left out.
 
-    `poses` has a row for each frame, or else a time column or `poses_rate_hz`. `clock_offset_s` is
-    what its clock reads when the cameras' reads zero. `to_rig` maps its frame to the rig's.
+    Parameters
+    ----------
+    folder
+        The dataset's.
+    stage
+        Its one stage, keyed by all the inputs.
+    recordings, labels, keys
+        Each recording, its labels if it has any, and its key.
+    size_px
+        The width and height that every camera's images are stored at.
+
+    Returns
+    -------
+    tuple
+        The dataset's description, and the number of frames that have a label.
     """
-    options = Recording(
-        poses=optional_path(poses),
-        calibration=optional_path(calibration),
-        rate_hz=rate_hz,
-        timestamps=optional_path(timestamps),
-        poses_rate_hz=poses_rate_hz,
-        clock_offset_s=clock_offset_s,
-        to_rig=optional_path(to_rig),
-    )
-    folder, recordings = Path(output), find_recordings(list(map(Path, sources)), options)
-    setups, keys = [one.setup() for one in recordings], [one.key() for one in recordings]
-    if len({tuple(tuple(camera["size_px"]) for camera in setup["cameras"].values()) for setup in setups}) > 1:
-        raise InputError(
-            "The sequences differ in their cameras' number or size. Import each rig's by itself."
-        )
-    stage = Stage(name="footage", key=content_key(keys), fields={"images": PICTURES, "pose": POSES})
-    require_own_folder(folder, [stage])
+    sizes: list[int] = []
+    groups = []
+    labelled = []
     try:
-        sizes, groups = _store(recordings, setups, stage, folder)
-    except InputError:  # mended input has another key, and would find these shards in its way
+        for recording, own in zip(recordings, labels, strict=True):
+            start = sum(sizes)
+            poses = _write_shards(folder, stage, sizes, recording, own, size_px)
+            labelled.append(np.isfinite(poses[:, 0]))
+            groups.append(
+                Group(
+                    name=recording.name,
+                    span=(start, sum(sizes)),
+                    subject=recording.subject,
+                    metadata=recording.metadata,
+                    setup=_setup(recording, own, size_px),
+                )
+            )
+    except InputError:  # corrected input has another key, and would find these shards in its way
         shutil.rmtree(stage.shard_path(folder, 0).parent, ignore_errors=True)
         raise
+
+    labelled_steps = np.concatenate([has_pose[1:] & has_pose[:-1] for has_pose in labelled])
+    is_dense = labelled_steps.mean() >= _DENSE_SHARE
+    recipe = {"study": "pose", "imported": keys, "split": _SPLIT}
     description = Description(
         study="pose",
-        recipe={"study": "pose", "imported": keys, "split": _SPLIT},
+        recipe=recipe if is_dense else recipe | {"train": {"model": "anyrig"}},
         provenance={
             "headforge": __version__,
-            "cameras": [[c.name for c in one.cameras] for one in recordings],
+            "cameras": [[camera.name for camera in recording.cameras] for recording in recordings],
         },
         stages=[stage],
         shard_sizes=sizes,
         groups=groups,
-        splits=split_groups(groups, seed=0, **_SPLIT),
+        splits=_split_labelled(groups, labelled) if is_dense else split_groups(groups, seed=0, **_SPLIT),
     )
     claim_folder(folder, description)
-    return {
-        "dataset": str(folder),
-        "samples": sum(sizes),
-        "sequences": len(groups),
-        "calibrated": setups[0]["calibrated"],
-    }
+    return description, int(np.concatenate(labelled).sum())
 
 
-def _store(
-    recordings: list[Recording], setups: list[dict[str, Any]], stage: Stage, folder: Path
-) -> tuple[list[int], list[Group]]:
-    sizes: list[int] = []
-    groups = []
-    for recording, setup in zip(recordings, setups, strict=True):
-        start = sum(sizes)
-        frames = progress(
-            recording.labelled_frames(), f"Reading {recording.name}", recording.footage.expected_frames
+def _setup(recording: Recording, labels: Labels | None, size_px: tuple[int, int]) -> dict[str, Any]:
+    calibration = recording.calibration
+    cameras = {f"cam{index}": camera.resized(size_px) for index, camera in enumerate(calibration.cameras)}
+    setup = describe_cameras(cameras, calibration.known, recording.aspects)
+    if labels and labels.frames_averaged > 1:
+        setup["label_frames"] = labels.frames_averaged
+    if labels and labels.noise:
+        setup["label_noise"] = labels.noise
+    return setup
+
+
+def _split_labelled(groups: list[Group], labelled: list[np.ndarray]) -> Splits:
+    """Split what lies between each group's first and last labels, so that every split has some."""
+    trimmed = []
+    for group, has_pose in zip(groups, labelled, strict=True):
+        first, last = (group.span[0] + np.flatnonzero(has_pose | ~has_pose.any())[[0, -1]]).tolist()
+        trimmed.append(group.model_copy(update={"span": (first, last + 1)}))
+    return split_groups(trimmed, seed=0, **_SPLIT)
+
+
+def _write_shards(
+    folder: Path,
+    stage: Stage,
+    sizes: list[int],
+    recording: Recording,
+    labels: Labels | None,
+    size_px: tuple[int, int],
+) -> np.ndarray:
+    """Append one recording's shards to those whose `sizes` are given, and return its stored poses."""
+    frame_bytes = len(recording.cameras) * math.prod(size_px)
+    shard_frames = min(SHARD_FRAMES, max(_SHARD_BYTES // frame_bytes, 1))
+    frames = progress(
+        _usable_frames(recording, labels, size_px),
+        f"Storing {recording.name}",
+        recording.footage.expected_frames,
+    )
+    stored_poses = []
+    while block := list(islice(frames, shard_frames)):
+        images, poses = map(np.array, zip(*block, strict=True))
+        path = stage.shard_path(folder, len(sizes))
+        if shard_fault(path):
+            write_shard(path, {"images": images, "pose": poses})
+        sizes.append(len(block))
+        stored_poses.append(poses)
+    return np.concatenate(stored_poses)
+
+
+def _usable_frames(
+    recording: Recording, labels: Labels | None, size_px: tuple[int, int]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each frame's images, and its pose since the first frame that has one."""
+    poses = labels.poses if labels else np.empty((0, 6))
+    first_pose = None
+    frames = 0
+    kept = 0
+    for frames, grey in enumerate(recording.grey_frames(), 1):
+        if grey is None or blank_pictures(images := resize_pictures(grey, size_px)).any():
+            continue
+        kept += 1
+        if frames > len(poses) or np.isnan(poses[frames - 1, 0]):
+            yield images, np.full(6, np.nan)
+            continue
+        first_pose = poses[frames - 1] if first_pose is None else first_pose
+        yield images, relative_pose(poses[frames - 1], first_pose)
+
+    recording.clock.require_count(frames)
+    if recording.reference and frames != len(poses):
+        raise InputError(f"{recording.reference.path} has {len(poses)} rows for {frames} frames.")
+    if kept < 2:
+        raise InputError(
+            f"{recording.cameras[0]}: a camera is blank or dropped in {frames - kept} of {frames} frames, "
+            "which leaves under two. Check the cameras."
         )
-        while block := list(islice(frames, SHARD_FRAMES)):
-            if shard_fault(path := stage.shard_path(folder, len(sizes))):
-                write_shard(
-                    path, dict(zip(stage.fields, map(np.array, zip(*block, strict=True)), strict=True))
-                )
-            sizes.append(len(block))
-        span = (start, sum(sizes))
-        groups.append(
-            Group(
-                name=recording.name,
-                span=span,
-                subject=recording.subject,
-                metadata=recording.metadata,
-                setup=setup,
-            )
+    if kept < frames:
+        log.warning(
+            "%s: %d of %d frames are dropped or blank, and are left out",
+            recording.name,
+            frames - kept,
+            frames,
         )
-    return sizes, groups
