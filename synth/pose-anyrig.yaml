@@ -34,3 +34,11 @@ placement:
   distance_mm: [120, 700]
   field_mm: [140, 420]
 split: {validation: 0.22, test: 0.02}
+train:
+  model: anyrig
+  pairs: 4800
+  epochs: 8
+  batch_size: 3
+  optimiser: soap
+  learning_rate: 0.004
+  baselines: {zero: null, flow_ridge: null, lenet: null}

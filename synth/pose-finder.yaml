@@ -35,10 +35,11 @@ placement:
 split: {validation: 0.02, test: 0.02}
 train:
   model: anyrig
-  epochs: 84
-  batch_size: 48
+  views: 30720
+  epochs: 120
+  batch_size: 144
   optimiser: muon
-  learning_rate: 0.003
+  learning_rate: 0.0025
   weight_decay: 0.05
   patience: null
   keep: last

@@ -13,7 +13,7 @@ keep: best # the epoch with the least validation loss, or the last
 augment: true
 
 channels: 16 # keyframe and anyrig: the width of the network that weights the cells
-views: 5760 # anyrig: the images that the head finder sees in an epoch
+views: 0 # anyrig: above 0, train only a new head finder, on so many images an epoch
 picture_px: [80, 60] # lenet: each of the four pictures in its grid
 
 # Trained beside the model, on the same split, with these changes to the keys above. null drops one.

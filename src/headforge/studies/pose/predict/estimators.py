@@ -26,6 +26,11 @@ def load_estimator(
 ) -> Estimator:
     """`calibration` and the boolean `masks` are at the size that the cameras film at."""
     if model.kind == "anyrig":
+        if "intervals" not in model.fitted:
+            raise InputError(
+                f"{model.folder} holds only a head finder. Complete it with `headforge train DATASET --from "
+                f"{model.folder}`, on a dataset from `headforge synth pose-anyrig`."
+            )
         return FoundEstimator(FoundModel.from_stored(model.arrays(), model.fitted), calibration, masks)
     if model.kind == "keyframe":
         return SurveyedEstimator(
@@ -86,5 +91,5 @@ def _why_another_rig(model: StoredModel, images: Images, calibration: Calibratio
                 PLACE_CENTRE_MM
             )
             if np.linalg.norm(shift_px) > _LARGEST_SHIFT * camera.size_px[0]:
-                return f"The calibration puts {name} far from where {model.folder} learned it: this is another rig."
+                return f"The calibration puts {name} far from where {model.folder} learned it."
     return None

@@ -10,10 +10,12 @@ from headforge.learning.onnx import export_network, no_network
 from headforge.learning.stored import StoredModel
 from headforge.studies.pose.tracking.features import FEATURES
 from headforge.studies.pose.tracking.found_view import HINTS
+from headforge.studies.pose.tracking.history import HISTORY
+from headforge.studies.pose.train.cell_weights import found_trust_net
 from headforge.studies.pose.train.lenet import LeNet, load_lenet
 from headforge.studies.pose.train.trust_net import TrustNet
 
-_HINTS_OF_KIND = {"keyframe": (), "anyrig": HINTS}
+_HINTS_OF_KIND = {"keyframe": (), "anyrig": HINTS + HISTORY}
 
 
 def load_network(model: StoredModel) -> torch.nn.Module:
@@ -22,7 +24,7 @@ def load_network(model: StoredModel) -> torch.nn.Module:
         return load_lenet(model)
     if model.kind not in _HINTS_OF_KIND:
         raise no_network(model)
-    network = TrustNet(model.recipe["channels"], len(_HINTS_OF_KIND[model.kind]))
+    network = (found_trust_net if model.kind == "anyrig" else TrustNet)(model.recipe["channels"])
     load_weights(network, model.arrays())
     return network
 

@@ -12,7 +12,6 @@ from headforge.geometry.camera import Camera
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies.pose.tracking import matching
 from headforge.studies.pose.tracking.features import (
-    FEATURES,
     cell_features,
     mean_correlation,
     noise_variance,
@@ -28,6 +27,7 @@ from headforge.studies.pose.tracking.geometry import (
     pose_normal_equations,
     predict_flow,
 )
+from headforge.studies.pose.tracking.history import CellHistory
 from headforge.studies.pose.tracking.keyframe import Keyframe
 from headforge.studies.pose.tracking.pictures import Texture
 from headforge.studies.pose.tracking.view import RigView, skin_cells
@@ -41,7 +41,8 @@ _SETTLED_PX, _MOST_ROUNDS = 0.07, 5
 _REHEARSED_FRAMES = 16
 _MATCH_ERROR_PX = 0.7
 _MATCH_TOLERANCE_PX = 1.5
-# (camera, cell row, cell column, feature) to (camera, cell row, cell column) factors on the weights
+# From (camera, cell row, cell column, feature) to factors on the weights, likewise. The first factor is for
+# the pose and the last for the relief.
 Trust = Callable[[np.ndarray], np.ndarray]
 
 
@@ -79,6 +80,7 @@ class Alignment:
     rays: Rays
     evidence: Evidence
     weights: np.ndarray
+    relief_weights: np.ndarray
     normal_matrix: np.ndarray
     relief: Relief
 
@@ -88,23 +90,24 @@ class Aligner:
 
     def __init__(self, view: RigView, key_images: np.ndarray, trust: Trust | None = None) -> None:
         self.view, self._trust = view, trust
-        self.rays, self._relief = cast_rays(view, skin_cells(view.mask))
+        self.rays, self.prior = cast_rays(view, skin_cells(view.mask))
+        self.relief = self.prior
         self._steady_projections = self.rays.projections
         cells = self.rays.cells
         self._scouts = self.rays.subset((cells[:, 1] % 4 == 1) & (cells[:, 2] % 3 == 1))
         corners = np.array([cells[cells[:, 0] == camera].min(0) for camera in range(len(view.cameras))])
         on_grid = cells - corners[cells[:, 0]] * [0, 1, 1]  # the network is spared the empty margins
         self.grid_index, self._grid_shape = tuple(on_grid.T), on_grid.max(0) + 1
-        self._blank_features = np.zeros((*self._grid_shape, len(FEATURES) + view.hints.shape[-1]), np.float32)
-        self._blank_features[*self.grid_index, len(FEATURES) :] = view.hints[tuple(cells.T)]
+        self._hints = view.hints[tuple(cells.T)].astype(np.float32)
+        self._history = CellHistory(len(cells)) if self._hints.size else None
         key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
         self._earlier = key_texture, self.rays, np.eye(4), np.zeros((len(cells), 2))
         self._motion, self._usual_agreement, self._frames_seen = np.eye(4), _FAINTEST_AGREEMENT, 0
 
-    def rewind(self) -> None:
-        """Go back to the keyframe, keeping what was learned of the face."""
-        self._motion = np.eye(4)
+    def rewind(self, motion: np.ndarray | None = None) -> None:
+        """Go back to the keyframe, or to the 4×4 `motion` from it, keeping what was learned of the face."""
+        self._motion = np.eye(4) if motion is None else motion
 
     def align_recording(self, frames: Iterable[np.ndarray]) -> Iterator[Alignment]:
         """Align the opening twice, so that its frames too gain from the face's shape that they teach."""
@@ -126,26 +129,32 @@ class Aligner:
             attempts = [judged, *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4)))]
             judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
         seeing = usable & (judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement)
-        reshape = self._relief.is_too_rough_for(_mean_square(judged.flow_px))
+        reshape = self.relief.is_too_rough_for(_mean_square(judged.flow_px))
         unmoved = self._key.compare_unmoved(frame)
         evidence, features = judged, self._features(unmoved, judged)
         for round_number in range(_MOST_ROUNDS):  # a face that moved much is judged again
-            trust = seeing[self.rays.cells[:, 0]].astype(float)
+            trust = seeing[self.rays.cells[:, :1]].astype(float)
             if self._trust:
                 shown = self._features(unmoved, evidence) if round_number else features
-                trust *= self._trust(shown)[self.grid_index]
-            weights = evidence.weights * trust
-            estimate, _ = self._step(self.rays, evidence, weights, reshape=reshape)
+                trust = trust * self._trust(shown)[self.grid_index]
+            weights = evidence.weights * trust[:, 0]
+            relief_weights = evidence.weights * trust[:, -1]
+            estimate, _ = self._step(
+                self.rays, evidence, relief_weights if reshape else weights, reshape=reshape
+            )
             before_px, evidence = evidence.flow_px, self._measure(frame, estimate)
             if _mean_square(evidence.flow_px - before_px) < _SETTLED_PX**2:
                 break
-        estimate, normal_matrix = self._step(self.rays, evidence, weights, reshape=reshape)
+        is_one_factor = trust.shape[1] == 1
+        estimate, normal_matrix = self._step(self.rays, evidence, weights, reshape=reshape and is_one_factor)
         if seeing.any():
             self._motion = estimate.motion
         if seeing.all():
             self._learn_agreement(evidence.agreement.min())
             self._key.average_in(evidence.warped)
-            self._learn_relief(frame, evidence, trust)
+            self._learn_relief(frame, evidence, trust[:, -1])
+            if self._history:
+                self._history.add(features[self.grid_index])
         return Alignment(
             estimate.motion,
             seeing,
@@ -154,8 +163,9 @@ class Aligner:
             self.rays,
             evidence,
             weights,
+            relief_weights,
             normal_matrix,
-            self._relief,
+            self.relief,
         )
 
     def _rotate_cameras(self, rotations: np.ndarray | None) -> None:
@@ -178,7 +188,7 @@ class Aligner:
         """
         earlier_frame, earlier_rays, earlier_motion, earlier_flow_px = self._earlier
         flow_px2 = _mean_square(now.flow_px - earlier_flow_px)
-        if not self._relief.gains_from(flow_px2):
+        if not self.relief.gains_from(flow_px2):
             return
         flow_px, earlier_slopes = predict_flow(earlier_rays, earlier_motion, now.estimate.relief)
         sums = self._key.compare(now.warped, self._key.warp(earlier_frame, flow_px))
@@ -188,12 +198,12 @@ class Aligner:
         estimate, normal_matrix = self._step(
             self.rays, _Matches(now.estimate, slopes, sums), weights, reshape=True
         )
-        self._relief = self._relief.updated(estimate.relief, normal_matrix, flow_px2)
+        self.relief = self.relief.updated(estimate.relief, normal_matrix, flow_px2)
         self._earlier = frame, self.rays, now.estimate.motion, now.flow_px
 
     def _locate(self, frame: Texture, guess: np.ndarray, reach: int) -> Evidence:
         """Search around `guess`, then refine with plain weights."""
-        estimate = _Estimate(guess, self._relief.mean)
+        estimate = _Estimate(guess, self.relief.mean)
         flow_px, slopes = predict_flow(self._scouts, *estimate)
         found_px, correlation = matching.search(
             self._key.coarse, frame.coarse, self._scouts.cells, flow_px, reach
@@ -201,7 +211,7 @@ class Aligner:
         misses_px = found_px - flow_px
         weights = fit_pose_robustly(slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX)
         flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
-        reshape = self._relief.is_too_rough_for(flow_px2)
+        reshape = self.relief.is_too_rough_for(flow_px2)
         matches = _Matches(
             estimate, slopes, np.c_[np.broadcast_to([1.0, 0, 1], (len(weights), 3)), misses_px]
         )
@@ -219,17 +229,20 @@ class Aligner:
         return Evidence(estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement)
 
     def _features(self, unmoved: np.ndarray, evidence: Evidence) -> np.ndarray:
-        features = self._blank_features.copy()
-        features[*self.grid_index, : len(FEATURES)] = cell_features(
+        of_cells = cell_features(
             evidence.sums, unmoved, evidence.noise, evidence.weights, evidence.flow_px, self._key.shading
         )
+        if self._history:
+            of_cells = np.hstack([of_cells, self._hints, self._history.features])
+        features = np.zeros((*self._grid_shape, of_cells.shape[1]), np.float32)
+        features[self.grid_index] = of_cells
         return features
 
     def _step(
         self, rays: Rays, seen: Evidence | _Matches, weights: np.ndarray, *, reshape: bool
     ) -> tuple[_Estimate, np.ndarray]:
         """One Gauss–Newton step on the pose and, to `reshape`, on the relief with it."""
-        (motion, relief), belief, shape = seen.estimate, self._relief, slice(POSE_UNKNOWNS, None)
+        (motion, relief), belief, shape = seen.estimate, self.relief, slice(POSE_UNKNOWNS, None)
         if reshape:
             matrix, vector = normal_equations(
                 rays, seen.slopes, seen.sums, weights, POSE_UNKNOWNS + len(relief)

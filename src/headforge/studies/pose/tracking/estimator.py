@@ -19,7 +19,7 @@ class Tracing(NamedTuple):
     alignment: Alignment
     cameras: list[Camera]  # as they film, in the frame that the alignment is in
     camera_indices: list[int]  # of each of the alignment's cameras, among those
-    head_motion: np.ndarray  # 4×4, since the first frame
+    head_motion: np.ndarray  # 4×4, from the head frame to where the head now is
 
 
 class Estimate(NamedTuple):
@@ -27,10 +27,9 @@ class Estimate(NamedTuple):
     half_width: np.ndarray
     seeing: np.ndarray  # whether each camera found the face
     bumped: bool = False  # whether the pose comes from a camera that was bumped
-    in_model_frame: np.ndarray | None = (
-        None  # the pose as the model's training range is stated, if that differs
-    )
+    in_model_frame: np.ndarray | None = None  # the pose as the training range is stated, if that differs
     tracing: Tracing | None = None
+    cues: np.ndarray | None = None  # (6, cue): the variances that `half_width` is mixed from
 
 
 class Estimator(ABC):
@@ -54,7 +53,7 @@ class Estimator(ABC):
     rehearsed_frames = 0
 
     def rehearse(self, frames: list[tuple[Any, np.ndarray]]) -> None:  # noqa: B027 (most have nothing to learn)
-        """Learn from the next `rehearsed_frames` of a recording, as `estimate` takes them, before they come."""
+        """Learn from a recording's next `rehearsed_frames`, as `estimate` takes them, before they come."""
 
 
 class Prepared(NamedTuple):

@@ -1,35 +1,26 @@
 """The `anyrig` model: alignment through views that are found in the footage itself."""
 
-from typing import NamedTuple
+from contextlib import suppress
 
 import numpy as np
 
 from headforge.formats.calibration import Calibration
-from headforge.learning.intervals import NORMAL_QUANTILE
 from headforge.measures.frames import adjoint, matrix_to_pose
-from headforge.studies.pose.tracking.aligner import Aligner, Alignment
-from headforge.studies.pose.tracking.background import Background
-from headforge.studies.pose.tracking.estimator import (
-    Estimate,
-    Estimator,
-    Images,
-    Prepared,
-    Tracing,
-    align_steadily,
-    watch_backgrounds,
-)
+from headforge.studies.pose.tracking.background import STEADY, Background
+from headforge.studies.pose.tracking.estimator import Estimate, Estimator, Images, Tracing
 from headforge.studies.pose.tracking.found_model import FoundModel
-from headforge.studies.pose.tracking.found_view import FoundView, find_view
-from headforge.studies.pose.tracking.uncertainty import found_covariances, rig_covariance
+from headforge.studies.pose.tracking.found_view import find_view
+from headforge.studies.pose.tracking.key_view import Frame, KeyView, Origin
+from headforge.studies.pose.tracking.sightings import RigMismatchError
+from headforge.studies.pose.tracking.uncertainty import camera_spreads, rig_covariance
 
-
-class Frame(NamedTuple):
-    images: Images
-    prepared: Prepared
+_RECALIBRATIONS = 2
+_MOST_KEYFRAMES = 32
+_PAUSE_FRAMES = 10  # after a new keyframe could not be made
 
 
 class FoundEstimator(Estimator):
-    """Tracks with any cameras.
+    """Tracks with any cameras. A head that moves far gets more keyframes, and returns to the earlier ones.
 
     Parameters
     ----------
@@ -49,61 +40,95 @@ class FoundEstimator(Estimator):
         self._model = model
         self._given = calibration
         self._masks = masks
+        self._pause = 0
 
     def start(self, images: Images) -> bool:
         self.calibration = self._model.calibration_for(self._given, [image.shape[::-1] for image in images])
         found = find_view(self._model.finder, images, self.calibration, self._masks)
-        if found is not None:
-            self.start_with(found, images)
-        return found is not None
-
-    def start_with(self, found: FoundView, images: Images) -> None:
-        self.found = found
-        self.aligner = Aligner(found.view, found.cut(images), self._model.trust)
-        self._backgrounds = [
-            Background(found.rig.cameras[index], images[index], is_fixed)
+        if found is None:
+            return False
+        self.first = KeyView(found, images, self._model.trust, None)
+        self._keys = [self.first]
+        self._key = self.first
+        self._backgrounds = {
+            index: Background(found.rig.cameras[index], images[index], is_fixed)
             for index, is_fixed in zip(found.used, found.backgrounds, strict=True)
-        ]
+        }
         self.frame_name = "rig" if self.calibration.placed else "head"
-        self.is_nominal = (
-            not (self.calibration.has_extrinsics and self.calibration.is_metric) or len(found.used) == 1
-        )
-        self._to_output = found.rig.to_calibration if self.calibration.placed else np.eye(4)
+        has_baseline = self.calibration.has_extrinsics and len(found.used) > 1
+        self.is_nominal = not (has_baseline and self.calibration.is_metric)
+        self.to_output = found.rig.to_calibration if self.calibration.placed else np.eye(4)
+        return True
 
     def prepare(self, images: Images) -> Frame:
-        found = self.found
-        motions = watch_backgrounds(self._backgrounds, [images[index] for index in found.used])
-        return Frame(images, Prepared(found.view.texture_of(found.cut(images)), motions))
+        motions = [STEADY] * len(images)
+        for index, background in self._backgrounds.items():
+            motions[index] = background.measure(images[index])
+        key = self._key  # the thread that estimates may change it
+        return Frame(images, motions, key, key.texture_of(images))
 
     def rehearse(self, frames: list[tuple[Frame, np.ndarray]]) -> None:
-        for frame, usable in frames:
-            align_steadily(self.aligner, frame.prepared, usable[self.found.used])
-        self.aligner.rewind()
+        if not self.calibration.has_extrinsics and len(self.first.found.used) > 1:
+            for _ in range(_RECALIBRATIONS):
+                self.first.recalibrate(self.first.rehearse(frames), camera_spreads(self.calibration))
+        self.first.rehearse(frames)
 
     def estimate(self, frame: Frame, usable: np.ndarray) -> Estimate:
-        found = self.found
-        alignment, bumped = align_steadily(self.aligner, frame.prepared, usable[found.used])
+        key = self._key
+        alignment, bumped = key.align(frame, usable)
         seeing = np.zeros(len(usable), bool)
-        seeing[found.used] = alignment.seeing
-        motion = alignment.motion
-        self.cues, self.rig_variance = self._variances(alignment, seeing)
-        half_width = np.sqrt(
-            self.cues @ self._model.interval_factors + NORMAL_QUANTILE**2 * self.rig_variance
-        )
-        pose = matrix_to_pose(self._to_output @ motion @ np.linalg.inv(self._to_output))
-        tracing = Tracing(alignment, found.rig.cameras, found.used, motion)
-        return Estimate(pose, half_width, seeing, bumped, matrix_to_pose(motion), tracing)
+        seeing[key.found.used] = alignment.seeing
+        motion, covariances = key.total(alignment)
+        if alignment.seeing.all() and not bumped:
+            self._choose_keyframe(frame, motion, covariances)
 
-    def _variances(self, alignment: Alignment, seeing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        positions_mm = np.array([self.found.rig.cameras[index].position_mm for index in self.found.used])
-        systematic = rig_covariance(
-            alignment.motion,
-            positions_mm,
+        to_output = adjoint(self.to_output)
+        covariances = np.array([*covariances, self._rig_covariance(motion)])
+        cues = np.einsum("ij,cjk,ik->ic", to_output, covariances, to_output)
+        to_own = np.linalg.inv(key.origin.to_first)
+        return Estimate(
+            pose=matrix_to_pose(self.to_output @ motion @ np.linalg.inv(self.to_output)),
+            half_width=np.sqrt(cues @ self._model.interval_factors),
+            seeing=seeing,
+            bumped=bumped,
+            in_model_frame=matrix_to_pose(alignment.motion),
+            tracing=Tracing(alignment, key.found.rig.cameras, key.found.used, to_own @ motion),
+            cues=cues,
+        )
+
+    def _rig_covariance(self, motion: np.ndarray) -> np.ndarray:
+        found = self.first.found
+        return rig_covariance(
+            motion,
+            np.array([found.rig.cameras[index].position_mm for index in found.used]),
             has_scale=not self.is_nominal,
             has_frame=self.calibration.placed,
             has_lens=self.calibration.known != "nothing",
         )
-        to_output = adjoint(self._to_output)
-        covariances = np.array([*found_covariances(alignment), systematic])
-        variances = np.einsum("ij,cjk,ik->ic", to_output, covariances, to_output)
-        return variances[:, :-1], variances[:, -1]
+
+    def _choose_keyframe(self, frame: Frame, motion: np.ndarray, covariances: np.ndarray) -> None:
+        """For the next frame: the earliest that is within reach, since each adds to the error."""
+        self._pause -= 1
+        for key in self._keys:
+            if key.distance_to(motion) < (1 if key is self._key else 0.8):
+                break
+        else:
+            key = min(self._keys, key=lambda one: one.distance_to(motion))
+            if key.distance_to(motion) >= 1 and self._pause <= 0 and len(self._keys) < _MOST_KEYFRAMES:
+                key = self._new_keyframe(frame, motion, covariances) or key
+        if key is not self._key:
+            key.aligner.rewind(key.own_motion(motion))
+            self._key = key
+
+    def _new_keyframe(self, frame: Frame, motion: np.ndarray, covariances: np.ndarray) -> KeyView | None:
+        calibration = Calibration(self.first.found.rig.cameras, "stereo")
+        found = None
+        with suppress(RigMismatchError):
+            found = find_view(self._model.finder, frame.images, calibration, self._masks)
+        if found is None or not set(found.used) >= set(self.first.found.used):
+            self._pause = _PAUSE_FRAMES
+            return None
+        rotations = np.array([camera.rotation for camera in frame.camera_motions])
+        origin = Origin(found.rig.to_calibration, motion, covariances, rotations)
+        self._keys.append(KeyView(found, frame.images, self._model.trust, origin))
+        return self._keys[-1]

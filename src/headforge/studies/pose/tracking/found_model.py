@@ -35,7 +35,7 @@ class AdaptedRig:
 class FoundModel:
     finder: HeadFinder
     trust: Trust | None
-    interval_factors: np.ndarray  # on `found_covariances`: their sum is the square of a 95% half-width
+    interval_factors: np.ndarray  # on an estimate's cues: their sum is the square of a 95% half-width
     rig: AdaptedRig | None = None
 
     @classmethod

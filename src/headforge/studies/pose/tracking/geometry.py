@@ -68,30 +68,35 @@ class Relief:
 
 def cast_rays(view: RigView, cells: np.ndarray) -> tuple[Rays, Relief]:
     """The rays through `cells` of undistorted pictures, and the belief before any motion is seen."""
-    cameras = view.cameras
-    camera_of = cells[:, 0]
-    centres_px = cells[:, :0:-1] * CELL_PX + (CELL_PX - 1) / 2
-    unproject = np.array([camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras])
-    directions = np.einsum("nij,nj->ni", unproject[camera_of], np.c_[centres_px, np.ones(len(cells))])
-
     corners = np.array([[0, 0, 0], [0, 0, 1], [0, 1, 0], [0, 1, 1]])
     on_grid = cells / [1, _NODE_STEP_CELLS, _NODE_STEP_CELLS]
     around = np.floor(on_grid)[:, None] + corners
     places, nodes = np.unique(around.reshape(-1, 3), axis=0, return_inverse=True)
     rays = Rays(
-        cells,
-        centres_px,
-        np.array([camera.position_mm for camera in cameras]),
-        np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras]),
-        directions * view.depth_mm[tuple(cells.T)][:, None],
-        nodes.reshape(-1, 4),
-        (1 - np.abs(around - on_grid[:, None])).prod(2),
+        cells=cells,
+        nodes=nodes.reshape(-1, 4),
+        node_shares=(1 - np.abs(around - on_grid[:, None])).prod(2),
+        **aim_rays(view, cells),
     )
     blocks = [
         _prior_information(places[places[:, 0] == index, 1:], view.relief_priors[index])
-        for index in np.unique(camera_of)
+        for index in np.unique(cells[:, 0])
     ]
     return rays, Relief(np.zeros(len(places)), block_diag(*blocks))
+
+
+def aim_rays(view: RigView, cells: np.ndarray) -> dict[str, np.ndarray]:
+    """The fields of `Rays` that follow from the cameras and the depths."""
+    cameras = view.cameras
+    centres_px = cells[:, :0:-1] * CELL_PX + (CELL_PX - 1) / 2
+    unproject = np.array([camera.to_rig[:3, :3] @ np.linalg.inv(camera.matrix) for camera in cameras])
+    directions = np.einsum("nij,nj->ni", unproject[cells[:, 0]], np.c_[centres_px, np.ones(len(cells))])
+    return {
+        "centres_px": centres_px,
+        "origins_mm": np.array([camera.position_mm for camera in cameras]),
+        "projections": np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras]),
+        "reaches_mm": directions * view.depth_mm[tuple(cells.T)][:, None],
+    }
 
 
 def _prior_information(nodes: np.ndarray, prior: ReliefPrior) -> np.ndarray:

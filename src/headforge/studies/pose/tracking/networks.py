@@ -8,7 +8,7 @@ import numpy as np
 from headforge.learning.layers import Layers, NumpyLayers
 
 # The finder is a U-Net. Each level halves the image, and has this width and so many residual layers.
-FINDER_LEVELS = ((32, 0), (64, 1), (96, 2), (128, 3), (160, 2))
+FINDER_LEVELS = ((16, 0), (32, 1), (64, 2), (112, 3), (160, 2))
 FINDER_INPUTS = 2
 FINDER_TILE_PX = 2 ** len(FINDER_LEVELS)  # an input's sides are multiples of this
 FINDER_STRIDE_PX = 4
@@ -50,7 +50,7 @@ def _smoothed(image: np.ndarray, side_px: int) -> np.ndarray:
 
 
 def trust_network(layers: Layers, features: Any) -> Any:
-    """From each cell's motion features to the logit of half the factor on its weight."""
+    """From each cell's motion features to the logit of half of each factor on its weight."""
     hidden = layers.relu(layers.convolve("entry", features))
     hidden = hidden + layers.relu(layers.convolve("near", hidden, dilation=2))
     hidden = hidden + layers.relu(layers.convolve("far", hidden, dilation=4))
@@ -66,5 +66,5 @@ class CellTrust:
         self._layers = NumpyLayers(arrays, "network.")
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """(camera, row, column, feature) to a factor, 0 to 2, on each cell's weight."""
-        return 1 + np.tanh(trust_network(self._layers, features)[..., 0] / 2)
+        """(camera, row, column, feature) to factors, 0 to 2, on each cell's weights."""
+        return 1 + np.tanh(trust_network(self._layers, features) / 2)

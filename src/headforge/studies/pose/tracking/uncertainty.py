@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from headforge.formats.calibration import Calibration
 from headforge.measures.frames import adjoint, cross_matrix, matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Alignment
 from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, normal_equations
@@ -9,6 +10,7 @@ from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD
 from headforge.studies.pose.tracking.matching import GX_R, GY_R
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
 
+FOUND_CUES = 4
 _CLUSTER_CELLS = 5
 # Standard deviations of what the face alone cannot tell: the head frame's axes and origin, and the log of
 # a guessed focal length.
@@ -57,6 +59,12 @@ def _influences(alignment: Alignment) -> np.ndarray:
     pulls = np.einsum("nai,na->ni", evidence.slopes[..., :POSE_UNKNOWNS], evidence.sums[:, [GX_R, GY_R]])
     inverse = np.linalg.inv(alignment.normal_matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS])
     return (pulls * alignment.weights[:, None]) @ inverse
+
+
+def camera_spreads(calibration: Calibration) -> np.ndarray:
+    """How far off each camera may be, as standard deviations of the 7 numbers of a `bundle` correction."""
+    log_focal = _LOG_FOCAL / 2 if calibration.known == "nothing" else 1e-6
+    return np.array([_FRAME_MM] * 3 + [_FRAME_DEG] * 3 + [log_focal])
 
 
 def rig_covariance(

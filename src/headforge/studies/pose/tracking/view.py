@@ -19,7 +19,9 @@ class RigView:
     cameras: list[Camera]
     mask: np.ndarray  # (camera, row, column) of undistorted images: where skin is seen
     depth_mm: np.ndarray  # (camera, cell row, cell column)
-    hints: np.ndarray  # (camera, cell row, cell column, hint): fixed features for the network, if any
+    hints: (
+        np.ndarray
+    )  # (camera, cell row, cell column, hint): for the network; with any, it sees cells' history too
     relief_priors: list[ReliefPrior]  # one for each camera
 
     @cached_property

@@ -1,13 +1,12 @@
 """Training the head finder: a U-Net that gives each pixel's class and its place on the template head."""
 
-import numpy as np
 import torch
 from torch import nn
 
-from headforge.learning.history import History
+from headforge.errors import InputError
 from headforge.learning.networks import load_weights, weights_of
 from headforge.learning.torch_layers import TorchLayers
-from headforge.learning.trainer import Job
+from headforge.learning.trainer import Job, Outcome
 from headforge.studies.pose.tracking.networks import (
     CLASS_LOGITS,
     FINDER_INPUTS,
@@ -17,11 +16,12 @@ from headforge.studies.pose.tracking.networks import (
     PLACE,
     finder_network,
 )
-from headforge.studies.pose.train.finder_samples import draw_finder_samples
+from headforge.studies.pose.train.finder_epochs import FinderEpochs
+from headforge.studies.pose.train.finder_samples import INPUT_STEP
 from headforge.studies.pose.train.recipe import Training
 
 FINDER_FIELDS = {"mask", "template"}
-_VALIDATION_PART = 12
+_VALIDATION_PART = 48
 _LEAST_ERROR = 0.01  # in the network's unit of place
 
 
@@ -51,20 +51,27 @@ class FinderNet(TorchLayers):
         return finder_network(self, inputs.permute(0, 3, 1, 2))
 
 
-def train_finder(job: Job[Training]) -> tuple[dict[str, np.ndarray], History]:
+def train_finder(job: Job[Training]) -> Outcome:
     """The finder's weights, in half precision, from a dataset with the `mask` and `template` passes."""
+    if not set(job.dataset.fields) >= FINDER_FIELDS:
+        raise InputError(
+            f"`views` trains a head finder, which needs labels for each pixel. {job.dataset.path} has none: "
+            "render it with --set passes=[mask,template]."
+        )
     recipe = job.recipe
     network = FinderNet()
     if job.parent:
         load_weights(network, job.parent.arrays(), "finder")
 
-    def training(epoch: int) -> list[np.ndarray]:
-        return draw_finder_samples(job.dataset, "train", recipe.views, [recipe.seed, 0, epoch])
-
     held_out = recipe.views // _VALIDATION_PART + 1
-    validation = draw_finder_samples(job.dataset, "validation", held_out, [recipe.seed, 1, 0])
-    history = job.fit(network, _loss, training, validation, "finder-")
-    return weights_of(network.half(), "finder"), history
+    with (
+        FinderEpochs(job.dataset, "validation", count=held_out, seed=recipe.seed, epochs=1) as validation,
+        FinderEpochs(
+            job.dataset, "train", count=recipe.views, seed=recipe.seed, epochs=recipe.epochs
+        ) as draw,
+    ):
+        history = job.fit(network, _loss, draw, validation(0), "finder-")
+    return Outcome(arrays=weights_of(network.half(), "finder"), fitted={}, history=history)
 
 
 def _loss(
@@ -73,7 +80,7 @@ def _loss(
     """Cross-entropy of the classes, and the Laplace likelihood of the places, which teaches their errors."""
     is_quicker = inputs.is_cpu and torch.cpu._is_avx512_bf16_supported()
     with torch.autocast("cpu", torch.bfloat16, enabled=is_quicker):
-        outputs = network(inputs).float()
+        outputs = network(INPUT_STEP * inputs).float()
     logits = nn.functional.pixel_shuffle(outputs[:, CLASS_LOGITS], 2)
     class_loss = nn.functional.cross_entropy(logits, classes.long())
 

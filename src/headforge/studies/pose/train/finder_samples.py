@@ -5,12 +5,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headforge.datasets.dataset import Dataset
 from headforge.geometry.camera import pixel_grid
 from headforge.geometry.patterns import random_pattern, smooth_noise
-from headforge.jobs.threads import map_threads
-from headforge.studies.pose.fields import PixelClass, cameras_of
+from headforge.studies.pose.fields import PixelClass
 from headforge.studies.pose.tracking.networks import (
+    FINDER_INPUTS,
     FINDER_STRIDE_PX,
     PLACE_CENTRE_MM,
     PLACE_UNIT_MM,
@@ -18,59 +17,49 @@ from headforge.studies.pose.tracking.networks import (
 )
 
 _SIDE_PX = 128
-_PATTERNS = 300
+_PATTERNS = 40
 _WHOLE_HEAD_MM = 260.0  # a narrower view cuts the head off, which shows if it is made much smaller
+INPUT_STEP = 1 / 32  # a sample's input is kept in 8 bits, in steps of this size
+# The shape and type of a sample's three arrays: the input, the classes and the places.
+SAMPLE_LAYOUT = (
+    ((_SIDE_PX, _SIDE_PX, FINDER_INPUTS), np.int8),
+    ((_SIDE_PX // 2, _SIDE_PX // 2), np.uint8),
+    ((_SIDE_PX // FINDER_STRIDE_PX, _SIDE_PX // FINDER_STRIDE_PX, 3), np.float16),
+)
 
 
-class _View(NamedTuple):
+class LabelledView(NamedTuple):
+    """One camera's render, with its `mask` and `template` passes."""
+
     image: np.ndarray  # float32 grey levels
     classes: np.ndarray
     places_mm: np.ndarray  # once it is cut out, only at the network's outputs
 
 
-def draw_finder_samples(dataset: Dataset, split: str, count: int, seed: list[int]) -> list[np.ndarray]:
-    """About `count` inputs, with their classes at half size and their places at a quarter.
-
-    A place is in the network's own unit, and NaN off the head. Each `seed` gives other samples.
-    """
-    frames = [(group, index) for group, span in dataset.spans(split) for index in range(*span)]
-    wanted = -(-count // len(cameras_of(frames[0][0])))
-    order = np.resize(np.random.default_rng(seed).permutation(len(frames)), wanted)
-
-    patterns = _patterns(np.random.default_rng([*seed, wanted]))
-
-    def samples_of(number: int) -> list[tuple[np.ndarray, ...]]:
-        group, index = frames[order[number]]
-        rng = np.random.default_rng([*seed, number])
-        fields = dataset.sample(index, ["images", "mask", "template"]).values()
-        samples = []
-        for camera, image, classes, places_mm in zip(cameras_of(group).values(), *fields, strict=True):
-            mm_per_px = np.linalg.norm(camera.position_mm - PLACE_CENTRE_MM) / camera.focal_px[0]
-            view = _View(image.astype(np.float32), classes, places_mm)
-            samples.append(_sample(view, float(mm_per_px), patterns, rng))
-        return samples
-
-    samples = [sample for some in map_threads(samples_of, range(wanted)) for sample in some]
-    return [np.array(part) for part in zip(*samples, strict=True)]
-
-
-def _sample(
-    view: _View, mm_per_px: float, patterns: np.ndarray, rng: np.random.Generator
+def draw_sample(
+    view: LabelledView, mm_per_px: float, patterns: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
+    """A random variant of `view`, as `SAMPLE_LAYOUT` describes it.
+
+    A place is in the network's own unit, and NaN off the head. `mm_per_px` is a pixel's size at the face,
+    and `patterns` come from `draw_patterns`.
+    """
     view = _cut_out(view, mm_per_px, rng)
     view = _with_backdrop(view, _pattern(patterns, rng), rng)
+    if rng.uniform() < 0.3:
+        view = _with_glare(view, rng)
     if rng.uniform() < 0.25:
         view = _occluded(view, _pattern(patterns, rng), rng)
     places = (view.places_mm - PLACE_CENTRE_MM) / PLACE_UNIT_MM
-    at_outputs = view.classes[
-        FINDER_STRIDE_PX // 2 :: FINDER_STRIDE_PX, FINDER_STRIDE_PX // 2 :: FINDER_STRIDE_PX
-    ]
+    middles = slice(FINDER_STRIDE_PX // 2, None, FINDER_STRIDE_PX)
+    at_outputs = view.classes[middles, middles]
     places[(at_outputs != PixelClass.RIGID_SKIN) & (at_outputs != PixelClass.MOVING_SKIN)] = np.nan
     classes = view.classes[rng.integers(2) :: 2, rng.integers(2) :: 2]
-    return finder_input(_filmed(view.image, rng)).astype(np.float16), classes, places.astype(np.float16)
+    inputs = np.rint(finder_input(_filmed(view.image, rng)) / INPUT_STEP).clip(-127, 127)
+    return inputs, classes, places
 
 
-def _cut_out(view: _View, mm_per_px: float, rng: np.random.Generator) -> _View:
+def _cut_out(view: LabelledView, mm_per_px: float, rng: np.random.Generator) -> LabelledView:
     """Scaled, rotated, shifted and perhaps mirrored. Outside the rendered view the image is NaN."""
     height, width = view.image.shape
     field_mm = mm_per_px * min(height, width)
@@ -100,10 +89,10 @@ def _cut_out(view: _View, mm_per_px: float, rng: np.random.Generator) -> _View:
     places_mm = view.places_mm[rows, columns].astype(np.float32)
     places_mm[..., 0] *= -1 if is_mirrored else 1
     classes = warped(view.classes, cv2.INTER_NEAREST, PixelClass.BACKGROUND)
-    return _View(warped(image, cv2.INTER_LINEAR, np.nan), classes, places_mm)
+    return LabelledView(warped(image, cv2.INTER_LINEAR, np.nan), classes, places_mm)
 
 
-def _with_backdrop(view: _View, backdrop: np.ndarray, rng: np.random.Generator) -> _View:
+def _with_backdrop(view: LabelledView, backdrop: np.ndarray, rng: np.random.Generator) -> LabelledView:
     """A pattern outside the view, often in place of its background too, and sometimes of the head."""
     is_outside = np.isnan(view.image)
     image = np.where(is_outside, backdrop, view.image)
@@ -120,18 +109,31 @@ def _with_backdrop(view: _View, backdrop: np.ndarray, rng: np.random.Generator) 
     return view._replace(image=image, classes=classes)
 
 
-def _occluded(view: _View, pattern: np.ndarray, rng: np.random.Generator) -> _View:
+def _with_glare(view: LabelledView, rng: np.random.Generator) -> LabelledView:
+    """Bright and dark patches that hide nothing: reflections in lenses, shadows, tape and make-up."""
+    log_gain = np.zeros(view.image.shape, np.float32)
+    for _ in range(rng.integers(1, 6)):
+        centre_px = rng.normal(_SIDE_PX / 2, _SIDE_PX / 5, 2).tolist()
+        axes_px = np.exp(rng.uniform(0.7, 3.8, 2)).tolist()
+        cv2.ellipse(log_gain, (centre_px, axes_px, rng.uniform(0, 180)), rng.normal(0, 0.45), -1)
+    softened = cv2.GaussianBlur(log_gain, (0, 0), rng.uniform(0.5, 2.5))
+    return view._replace(image=view.image * np.exp(softened))
+
+
+def _occluded(view: LabelledView, pattern: np.ndarray, rng: np.random.Generator) -> LabelledView:
     """Behind a bar or a box, black or patterned, as of a rig that we do not model."""
     sides_px = (rng.uniform(30, 200), np.exp(rng.uniform(0.7, 3.6)))
     corners_px = cv2.boxPoints((rng.uniform(0, _SIDE_PX, 2).tolist(), sides_px, rng.uniform(0, 180)))
-    coverage = cv2.fillConvexPoly(np.zeros_like(view.classes), corners_px.astype(np.int32), 255, cv2.LINE_AA)
+    coverage = cv2.fillConvexPoly(
+        np.zeros(view.classes.shape, np.uint8), corners_px.astype(np.int32), 255, cv2.LINE_AA
+    )
     front = pattern if rng.uniform() < 0.7 else 0
     image = view.image + coverage / np.float32(255) * (front - view.image)
     return view._replace(image=image, classes=np.where(coverage > 127, np.uint8(0), view.classes))
 
 
-def _patterns(rng: np.random.Generator) -> np.ndarray:
-    """Drawing is slow, so an epoch's samples take their patterns from these few large ones."""
+def draw_patterns(rng: np.random.Generator) -> np.ndarray:
+    """A few large backdrops. Drawing one is slow, so many samples take parts of the same ones."""
     sharp = (np.sqrt(random_pattern(_SIDE_PX * 3 // 2, rng)) for _ in range(_PATTERNS))
     return np.array(
         [cv2.GaussianBlur(pattern, (0, 0), rng.uniform(0.4, 1.2)) for pattern in sharp], np.float32

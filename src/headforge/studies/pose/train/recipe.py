@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from headforge.learning.recipes import TrainingRecipe, training_resolver
 
@@ -13,7 +13,7 @@ PictureSide = Annotated[int, Field(ge=16, le=640)]
 class Training(TrainingRecipe):
     model: Kind
     pairs: PositiveInt
-    views: PositiveInt
+    views: NonNegativeInt
     augment: bool
     channels: Annotated[int, Field(ge=2, le=256)]
     picture_px: tuple[PictureSide, PictureSide]
