@@ -1,6 +1,7 @@
 # make demo    train and test the pose model; the report is runs/pose/report.html
 # make test    run the tests
 # make lint    ruff, mypy and import-linter
+# make check-gpu    compare training, scoring and rendering on the GPU with the CPU
 # Add EXTRAS=blender,scans for the bpy wheel and Open3D.
 PYTHON ?= python3
 EXTRAS ?=
@@ -9,7 +10,7 @@ comma := ,
 WANTED := dev$(if $(EXTRAS),$(comma)$(EXTRAS))
 STAMP := .venv/installed-$(WANTED)
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint check-gpu
 
 install: $(STAMP)
 
@@ -30,3 +31,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-gpu: install
+	$(BIN)/python eval/check_gpu.py
