@@ -13,11 +13,9 @@ from headforge import InputError
 from headforge.formats.footage import GreyBytes, open_footage
 from headforge.formats.poses import read_poses
 from headforge.formats.realignment import to_parameters, tool_frame
-from headforge.learning.stored import read_model
 from headforge.measures.frames import POSE_COLUMNS, change_frame, pose_to_matrix, relative_pose
 from headforge.studies import pose
 from headforge.studies.pose import Flag, Tracker
-from headforge.studies.pose.tracking.bumps import FixedEdges
 
 TO_SCANNER = pose_to_matrix([5, -20, 12, 4, -3, 175])
 
@@ -257,6 +255,7 @@ def test_a_noisy_sensor_is_not_taken_for_a_bump(model, footage):
     noisy = (
         (footage[0] + np.random.default_rng(0).normal(0, 7, footage[0].shape)).clip(0, 255).astype(np.uint8)
     )
-    edges = FixedEdges(read_model(model).arrays()["view.landmarks"], noisy[0])
-    assert all(edges.are_in_place(images).all() for images in noisy)
-    assert not any(edges.are_in_place(np.roll(noisy[5], shift, 2)).any() for shift in (2, -3, 12))
+    assert {frame.flag for frame in Tracker(model).track_recording(noisy)} == {Flag.OK}
+    for shift in (2, -3, 12):
+        bumped = [noisy[0], np.roll(noisy[5], shift, 2)]
+        assert list(Tracker(model).track_recording(bumped))[1].flag in (Flag.CAMERA_LOST, Flag.LOST)

@@ -18,6 +18,7 @@ from headforge.datasets.description import FORMAT_VERSION
 from headforge.formats.decks.writing import write_dyna
 from headforge.formats.nifti import write_volume
 from headforge.formats.poses import read_poses, write_poses
+from headforge.formats.realignment import to_parameters, tool_frame
 from headforge.formats.tables import write_table
 from headforge.geometry.volume import grid_affine
 from headforge.studies import STUDIES
@@ -49,7 +50,10 @@ def _footage(folder):
         for frame in to_and_fro:
             video.write(pictures[frame])
         video.release()
-    write_poses(folder / "tracker.csv", read_poses(sequence / "poses.csv").poses[to_and_fro])
+    poses = read_poses(sequence / "poses.csv").poses[to_and_fro]
+    write_poses(folder / "tracker.csv", poses)
+    volumes = poses.reshape(-1, 2, 6).mean(1)
+    np.savetxt(folder / "mcflirt.par", to_parameters(volumes, "fsl", tool_frame("fsl", None)))
     shutil.copy(sequence / "calibration.yml", folder)
     np.savetxt(folder / "to_scanner.txt", np.eye(4))
     write_volume(folder / "run1.nii.gz", np.arange(27.0).reshape(3, 3, 3), np.eye(4), "")

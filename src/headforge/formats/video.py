@@ -31,13 +31,13 @@ def h264_writer(
         # One thread gives the same bits on any number of cores.
         options = {"crf": str(crf), "preset": preset, "threads": "1"}
         stream = container.add_stream("libx264", Fraction(rate_hz).limit_denominator(1001), options=options)
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
 
         def write(image: np.ndarray) -> None:
             padding = [(0, side % 2) for side in image.shape[:2]] + [(0, 0)] * (image.ndim - 2)
             even = np.pad(image, padding, mode="edge")
             if not stream.codec_context.is_open:
-                stream.height, stream.width = even.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = even.shape[:2]
             frame = av.VideoFrame.from_ndarray(even, "gray" if even.ndim == 2 else "bgr24")
             container.mux(stream.encode(frame))
 

@@ -75,6 +75,11 @@ def head_axes_to_rig(axes: str) -> np.ndarray:
     return np.array([np.cross(face, up), face, up])
 
 
+def rotation_angle_deg(matrix: np.ndarray) -> float:
+    """The angle of a 3×3 rotation, or of a 4×4 rigid motion, about its own axis."""
+    return float(np.degrees(np.arccos(np.clip((np.trace(matrix[:3, :3]) - 1) / 2, -1, 1))))
+
+
 def cross_matrix(vector: np.ndarray) -> np.ndarray:
     """The 3×3 matrix that takes b to `vector` × b."""
     x, y, z = vector

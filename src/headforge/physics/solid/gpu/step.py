@@ -40,7 +40,6 @@ _FRAME_ACCELERATION = cpu.SPEED_UP // WIDTH
 _KICK_S = cpu.KICK_S // WIDTH
 _DRIFT_S = cpu.DRIFT_S // WIDTH
 _RELAXED_SHARE = cpu.FORGOTTEN // WIDTH
-_NO_TIME = np.float32(0)  # a plain 0 would be compared in float64
 
 # The rows of an impact's state. The last name of each line is their number.
 DISPLACEMENT, VELOCITY, WORK, ENERGY, NODE_ROWS = 0, 3, 6, 7, 8
@@ -80,7 +79,7 @@ def internal_forces(
     """
     item, impact = cuda.grid(2)
     drive = drives[impact]
-    if drive[_DRIFT_S, step] == _NO_TIME:
+    if drive[_DRIFT_S, step] == 0:
         return
     displacement = node_state[impact]
     spring = item - corners.shape[1]
@@ -116,7 +115,7 @@ def move_nodes(
     """
     node, impact = cuda.grid(2)
     drive = drives[impact]
-    if node < nodes.shape[1] and drive[_DRIFT_S, step] != _NO_TIME:
+    if node < nodes.shape[1] and drive[_DRIFT_S, step] != 0:
         _update_node(nodes, node_slots, node_state[impact], forces[impact], drive, step, node)
 
 

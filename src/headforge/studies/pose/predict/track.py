@@ -23,7 +23,6 @@ from headforge.studies.pose.predict.outputs import (
     overlay_file,
     require_replaceable,
 )
-from headforge.studies.pose.predict.pictures import motion_summary
 from headforge.studies.pose.predict.trace import FLAGS, MotionTrace
 from headforge.studies.pose.predict.tracker import Flag, Tracked, Tracker
 
@@ -157,6 +156,8 @@ def _write_bids(path: Path, trace: MotionTrace, tr_s: float | None, frame_name: 
 
 
 def _write_plot(path: Path, trace: MotionTrace, row_name: str, note: dict[str, str]) -> None:
+    from headforge.studies.pose.predict.pictures import motion_summary  # matplotlib is slow to import
+
     write_atomically(
         path, motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name, note)
     )

@@ -13,6 +13,7 @@ from headforge.studies.pose.fields import PixelClass
 from headforge.studies.pose.tracking.head_fit import HeadFit, Matches, depths_mm, fit_in_camera, misfit_mm
 from headforge.studies.pose.tracking.networks import (
     CLASS_LOGITS,
+    FINDER_OUTPUTS,
     FINDER_STRIDE_PX,
     FINDER_TILE_PX,
     LOG_ERROR,
@@ -27,6 +28,12 @@ _SEARCH_AREAS_PX = (128**2, 280**2, 620**2)  # the whole image is searched at ea
 _CLOSE_MM_PER_PX = 1.35
 _CLOSE_FIELD_MM = 290.0
 _GOOD_ERROR_MM = 5.0
+# In a mirror, x on the template changes sign, and each output's left and right logits change places.
+_MIRRORED_SIGNS = np.array([-1] + [1] * (FINDER_OUTPUTS - 1), np.float32)
+_MIRRORED_CHANNELS = [
+    *range(CLASS_LOGITS.start),
+    *(index ^ 1 for index in range(FINDER_OUTPUTS)[CLASS_LOGITS]),
+]
 _LEAST_MATCHES, _MOST_MATCHES = 20, 500
 # The area of the template that is recognised, and fits one pose: enough to stop searching, and the least.
 _CERTAIN_CM2, LEAST_EVIDENCE_CM2 = 45.0, 12.0
@@ -108,9 +115,10 @@ class HeadFinder:
         best = None
         for quarter_turns, head_map in self._searches(image):
             sighting = _sighting(head_map, lens, allowed)
-            for _ in range(2):
+            for is_last in (False, True):
                 if sighting is not None:
-                    closer = self._look_closely(image, sighting.centre_px, sighting.mm_per_px, quarter_turns)
+                    place = (sighting.centre_px, sighting.mm_per_px, quarter_turns)
+                    closer = self._look_closely(image, *place, both_ways=is_last)
                     sighting = _sighting(closer, lens, allowed)
             if sighting is not None and (best is None or sighting.evidence_cm2 > best.evidence_cm2):
                 best = sighting
@@ -131,7 +139,13 @@ class HeadFinder:
                     yield quarter_turns, self._read(image, (0, 0), image.shape[::-1], zoom, quarter_turns)
 
     def _look_closely(
-        self, image: np.ndarray, centre_px: np.ndarray, mm_per_px: float, quarter_turns: int
+        self,
+        image: np.ndarray,
+        centre_px: np.ndarray,
+        mm_per_px: float,
+        quarter_turns: int,
+        *,
+        both_ways: bool,
     ) -> HeadMap:
         reach_px = _CLOSE_FIELD_MM / mm_per_px / 2
         size_px = np.array(image.shape[::-1])
@@ -139,12 +153,21 @@ class HeadFinder:
         last_px = (centre_px + reach_px).clip(first_px + 8, size_px).astype(int)
         # A close-up is enlarged until it fills about as many pixels as a training image.
         zoom = max(mm_per_px / _CLOSE_MM_PER_PX, 128 / np.sqrt(np.prod(last_px - first_px)))
-        return self._read(image, tuple(first_px), tuple(last_px), min(zoom, 3), quarter_turns)
+        return self._read(image, tuple(first_px), tuple(last_px), min(zoom, 3), quarter_turns, both_ways)
 
     def _read(
-        self, image: np.ndarray, first_px: tuple, last_px: tuple, zoom: float, quarter_turns: int
+        self,
+        image: np.ndarray,
+        first_px: tuple,
+        last_px: tuple,
+        zoom: float,
+        quarter_turns: int,
+        both_ways: bool = False,
     ) -> HeadMap:
-        """The network's view of a box of the image, scaled by `zoom` and rotated anticlockwise."""
+        """The network's view of a box of the image, scaled by `zoom` and rotated anticlockwise.
+
+        `both_ways` averages it with the view of the mirror image, whose errors are partly others.
+        """
         part = image[first_px[1] : last_px[1], first_px[0] : last_px[0]].astype(np.float32)
         size_px = np.rint(zoom * np.array(part.shape[::-1])).clip(8).astype(int)
         steps_px = np.divide(part.shape[::-1], size_px)
@@ -155,7 +178,11 @@ class HeadFinder:
             part = np.rot90(part)
         rows, columns = part.shape
         padding = [(0, -rows % FINDER_TILE_PX), (0, -columns % FINDER_TILE_PX), (0, 0)]
-        outputs = finder_network(self._layers, np.pad(finder_input(part), padding)[None])[0]
+        inputs = np.pad(finder_input(part), padding)[None]
+        outputs = finder_network(self._layers, inputs)[0]
+        if both_ways:
+            mirrored = finder_network(self._layers, inputs[:, :, ::-1])[0]
+            outputs = (outputs + mirrored[:, ::-1, _MIRRORED_CHANNELS] * _MIRRORED_SIGNS) / 2
         return HeadMap(to_image, outputs[: -(-rows // FINDER_STRIDE_PX), : -(-columns // FINDER_STRIDE_PX)])
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headforge.measures.frames import adjoint, rigid_matrix, transform_points
+from headforge.measures.frames import adjoint, rigid_matrix, rotation_angle_deg, transform_points
 from headforge.studies.pose.tracking.aligner import Aligner, Alignment, Trust
 from headforge.studies.pose.tracking.background import CameraMotion
 from headforge.studies.pose.tracking.bundle import (
@@ -116,6 +116,5 @@ class KeyView:
 
 
 def _distance(motion: np.ndarray) -> float:
-    angle_deg = np.degrees(np.arccos(min((np.trace(motion) - 2) / 2, 1)))
     shift_mm = np.linalg.norm(transform_points(motion, PLACE_CENTRE_MM) - PLACE_CENTRE_MM)
-    return float(np.hypot(angle_deg / _REACH_DEG, shift_mm / _REACH_MM))
+    return float(np.hypot(rotation_angle_deg(motion) / _REACH_DEG, shift_mm / _REACH_MM))

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from headforge.errors import InputError
 from headforge.formats.calibration import Calibration
 from headforge.geometry.camera import Camera
-from headforge.measures.frames import rigid_matrix, transform_points
+from headforge.measures.frames import rigid_matrix, rotation_angle_deg, transform_points
 from headforge.studies.pose.tracking.finder import Sighting
 from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD, HeadFit, misfit_mm, refine_fit
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
@@ -95,7 +94,7 @@ def _consensus(cameras: list[Camera], sightings: list[Sighting | None]) -> tuple
 def _angle_deg(fit: HeadFit, camera: Camera, sighting: Sighting) -> float:
     """Between the head as fitted, and as one camera alone sees it."""
     difference = (camera.from_rig @ fit.placement)[:3, :3].T @ sighting.fit.placement[:3, :3]
-    return float(np.degrees(Rotation.from_matrix(difference).magnitude()))
+    return rotation_angle_deg(difference)
 
 
 def _disagreement(cameras: list[Camera], sightings: list[Sighting | None]) -> str:
