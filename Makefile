@@ -3,20 +3,29 @@
 # make lint    ruff, mypy and import-linter
 # make check-gpu    compare training, scoring and rendering on the GPU with the CPU
 # Add EXTRAS=blender,scans for the bpy wheel and Open3D.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 EXTRAS ?=
 BIN := .venv/bin
 comma := ,
-WANTED := dev$(if $(EXTRAS),$(comma)$(EXTRAS))
+WANTED := $(subst $(comma)blender,,dev$(if $(EXTRAS),$(comma)$(EXTRAS)))
 STAMP := .venv/installed-$(WANTED)
+# A bpy wheel fits only its Blender's own Python, so it gets an environment of its own.
+BPY_VERSION := 5.3.1
+BPY_PYTHON ?= PYENV_VERSION=3.13 python3.13
+BPY_STAMP := .venv/bpy/installed-$(BPY_VERSION)
 
 .PHONY: install demo test lint check-gpu
 
-install: $(STAMP)
+install: $(STAMP) $(if $(findstring blender,$(EXTRAS)),$(BPY_STAMP))
 
 $(STAMP): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -c "import sys; sys.exit(sys.version_info < (3, 14))" 2>/dev/null || $(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[$(WANTED)]"
+	touch $@
+
+$(BPY_STAMP): | $(STAMP)
+	$(BPY_PYTHON) -m venv .venv/bpy
+	.venv/bpy/bin/python -m pip install bpy==$(BPY_VERSION)
 	touch $@
 
 demo: install

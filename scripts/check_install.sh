@@ -6,7 +6,7 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-"${2:-python3}" -m venv env
+"${2:-python$(cat "$checkout/.python-version")}" -m venv env
 export PATH="$scratch/env/bin:$PATH"
 unset PYTHONPATH
 source="git+file://$checkout"
@@ -22,6 +22,5 @@ headforge run pose "${small[@]}"
 test -s runs/pose/report.html
 { headforge export runs/pose/model -o onnx 2>&1 || true; } | grep -F '[onnx]'
 
-pip install --quiet "headforge[blender] @ $source"
-HEADFORGE_BLENDER=bpy headforge synth pose-cycles -o cycles --set frames=2
+headforge synth pose-cycles -o cycles --set frames=2
 headforge doctor

@@ -1,7 +1,7 @@
 # Single frames from every side, with labels for each pixel: what the shipped model learns to find heads from.
 study: pose
 seed: 100
-sequences: 1500
+sequences: 480
 frames: 1
 noise: 0 # training adds its own, anew in each epoch
 passes: [mask, template]

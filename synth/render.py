@@ -58,7 +58,7 @@ def main() -> int:
     arguments += [f"--reuse={dataset}" for dataset in options.reuse]
     given = {name: getattr(options, name) for name in ("output", "shard", "workers", *SLURM_OPTIONS)}
     arguments += [f"--{name}={value}" for name, value in given.items() if value] + ["--slurm"] * options.slurm
-    environment = {**os.environ, "HEADFORGE_BLENDER": bpy.app.binary_path or "bpy"}
+    environment = {**os.environ, "HEADFORGE_BLENDER": bpy.app.binary_path or sys.executable}
     command = [project_python(environment), "-P", "-m", "headforge", "synth", options.recipe]
     if os.name == "posix":  # becoming the job means that a scheduler's signals reach it
         os.execve(command[0], command + arguments, environment)

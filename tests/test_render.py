@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
 
 import cv2
 import numpy as np
@@ -13,6 +12,7 @@ import headforge
 from headforge.geometry.camera import Camera
 from headforge.geometry.colour import LINEAR_OF_BYTE
 from headforge.geometry.mesh import Mesh
+from headforge.physics.render.blender import wheel_python
 from headforge.physics.render.cycles import render_cycles
 from headforge.physics.render.lens import Lens
 from headforge.physics.render.raster import Rasteriser
@@ -26,7 +26,7 @@ AT_REST = Shot(placement=np.eye(4), morph_weights=np.zeros(0))
 
 
 def use_blender(name, monkeypatch):
-    needs(find_spec("bpy") if name == "bpy" else shutil.which("blender"), name)
+    needs(wheel_python() if name == "bpy" else shutil.which("blender"), name)
     monkeypatch.setenv("HEADFORGE_BLENDER", name)
 
 
@@ -89,7 +89,7 @@ def test_render_py_draws_the_rasterisers_scene_from_any_folder(name, tmp_path, m
     small = {"size_px": "[96,72]", "focal_px": "[81,81]", "centre_px": "[47.5,35.5]"}
     settings = [f"rig.cameras.cam{n}.{key}={value}" for n in "01" for key, value in small.items()]
     settings += ["frames=2", "noise=0", "cycles_samples=96", "face.blinks_per_min=600"]
-    host = ["blender", "-b", "-P"] if name == "blender" else [sys.executable]
+    host = ["blender", "-b", "-P"] if name == "blender" else [wheel_python()]
     command = [
         *host,
         CHECKOUT / "synth/render.py",
@@ -106,7 +106,7 @@ def test_render_py_draws_the_rasterisers_scene_from_any_folder(name, tmp_path, m
     assert version in subprocess.check_output(
         ["blender", "--version"]
         if name == "blender"
-        else [sys.executable, "-c", "import bpy; print(bpy.app.version_string)"],
+        else [wheel_python(), "-c", "import bpy; print(bpy.app.version_string)"],
         text=True,
     )
     np.testing.assert_array_equal(read_all(cycles, "pose"), read_all(raster, "pose"))

@@ -53,9 +53,9 @@ def doctor() -> dict[str, Any]:
     return {"healthy": all(part["ok"] or not part["required"] for part in parts.values()), "parts": parts}
 
 
-def _ask_python(code: str) -> str:
+def _ask_python(code: str, python: str = sys.executable) -> str:
     """In a process of its own, since a broken library may crash the one that imports it."""
-    done = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=False)
+    done = subprocess.run([python, "-P", "-c", code], capture_output=True, text=True, check=False)
     if done.returncode:
         raise InputError(
             done.stderr.strip().rpartition("\n")[2] or f"It crashes with code {done.returncode}."
@@ -91,10 +91,10 @@ def _blender() -> str:
     from headforge.physics.render.blender import find_blender
 
     blender = find_blender()
-    if blender.launcher[0] != sys.executable:
+    if not blender.is_wheel:
         return f"{blender.version} at {blender.launcher[0]}"
     try:
-        return "bpy " + _ask_python("import bpy; print(bpy.app.version_string)")
+        return "bpy " + _ask_python("import bpy; print(bpy.app.version_string)", blender.launcher[0])
     except InputError as error:
         libraries = "libx11-6 libxi6 libxrender1 libxfixes3 libxkbcommon0 libsm6 libgl1"
         raise InputError(f"{error}. On Debian, run `apt-get install {libraries}`.") from None

@@ -82,8 +82,8 @@ class Camera:
     def rays(self, pixels: np.ndarray) -> np.ndarray:
         """(..., 2) pixels as (..., 3) points at unit depth in the camera's frame."""
         points = np.ascontiguousarray(pixels, float).reshape(-1, 1, 2)
-        plane = cv2.undistortPointsIter(
-            points, self.matrix, np.array(self.distortion, float), None, None, _UNDISTORT_UNTIL
+        plane = cv2.undistortPoints(
+            points, self.matrix, np.array(self.distortion, float), criteria=_UNDISTORT_UNTIL
         ).reshape(pixels.shape)
         return np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
 
