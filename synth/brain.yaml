@@ -4,7 +4,6 @@ seed: 0
 sources: 480 # how many impacts to generate; with `recordings`, each of yours is one
 variants: 2 # of each source
 duration_ms: 100
-solver_device: cpu # or cuda: an NVIDIA GPU, with the extra `cuda`
 
 recordings: # your own sources, read as `headforge brain predict` reads them
   files: [] # files or folders

@@ -22,8 +22,7 @@ from headforge.kernels.blocks import (
 )
 from headforge.kernels.hexahedra import corner_forces, corner_modes, deformation_gradient
 from headforge.kernels.lanes import WIDTH, Real, largest, load, spread, store, total
-from headforge.kernels.vectors import Vector, add, add_scaled, cross, dot, scale, subtract
-from headforge.physics.solid.dynamics import inertial_acceleration, next_velocity
+from headforge.kernels.vectors import Vector, add, add_scaled, cross, dot, multiply, scale, subtract
 from headforge.physics.solid.material import Moduli, respond
 
 # Where each quantity lies in a block of each array. The last name is the block's size.
@@ -175,21 +174,19 @@ def _move(
     power: Real,
     energy: Real,
 ) -> tuple[Real, Real]:
-    """Moves each block's nodes. Adds up the load's power, and m v²."""
+    """a = −a₀ − α × x − ω × (ω × x) − 2ω × v − f / m. Adds up the load's power, and m v²."""
     apart = displacement.shape[1]
     for block in range(len(starts)):
         own, moved = block * NODE, load_vector(displacement, starts[block], apart)
         place, by_place = add(load_vector(nodes, own + PLACE), moved), load_three_vectors(drive, BY_PLACE)
-        inertial = inertial_acceleration(place, by_place, load_vector(drive, SPEED_UP))
-        velocity = next_velocity(
-            load_vector(velocities, block * _VECTOR),
-            inertial,
-            load_vector(drive, TWICE_SPIN),
-            load_vector(scratch, block * _SCRATCH + _LINEAR, _VECTOR),
-            load(nodes, own + MOBILITY),
-            load_vector(nodes, own + FREE),
-            load(drive, KICK_S),
-        )
+        inertial = dot(by_place[0], place), dot(by_place[1], place), dot(by_place[2], place)
+        inertial = subtract(inertial, load_vector(drive, SPEED_UP))
+        velocity = load_vector(velocities, block * _VECTOR)
+        acceleration = subtract(inertial, cross(load_vector(drive, TWICE_SPIN), velocity))
+        resistance = load_vector(scratch, block * _SCRATCH + _LINEAR, _VECTOR)
+        acceleration = add_scaled(acceleration, -load(nodes, own + MOBILITY), resistance)
+        velocity = add_scaled(velocity, load(drive, KICK_S), acceleration)
+        velocity = multiply(load_vector(nodes, own + FREE), velocity)
         store_vector(velocities, block * _VECTOR, velocity)
         store_vector(displacement, starts[block], add_scaled(moved, load(drive, DRIFT_S), velocity), apart)
         mass = load(nodes, own + MASS)

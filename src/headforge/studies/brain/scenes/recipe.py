@@ -76,7 +76,6 @@ class Recipe(Settings):
     sources: Annotated[int, Field(ge=3, le=MAX_IMPACTS)]
     variants: Annotated[int, Field(ge=1, le=6000)]
     duration_ms: Annotated[int, Field(ge=20, le=1000)]
-    solver_device: Literal["cpu", "cuda"]
     recordings: Recordings
     generator: Generator
     augment: Augment

@@ -13,7 +13,6 @@ from headforge.studies.brain.fields import BASIS_FIELDS, BODY_FIELDS, GRID_FIELD
 from headforge.studies.brain.kinematics import FRAME_S
 from headforge.studies.brain.scenes.impacts import Impact, read_sources
 from headforge.studies.brain.scenes.recipe import Recipe
-from headforge.studies.brain.synth.gpu import check_gpu
 from headforge.studies.brain.synth.head import anatomy_of, build_head
 from headforge.studies.brain.synth.simulate import Task, make_basis, make_impacts
 
@@ -26,7 +25,6 @@ _IMPACT_CODE = (
     "studies/brain/synth/compress.py",
     "studies/brain/synth/simulate.py",
 )
-_GPU_CODE = ("studies/brain/synth/gpu.py",)
 
 
 def plan_dataset(recipe: Recipe) -> Plan:
@@ -51,14 +49,11 @@ def plan_dataset(recipe: Recipe) -> Plan:
     recorded = {
         name: hashlib.sha256(spin.tobytes()).hexdigest() for name, spin in sources.items() if spin is not None
     }
-    # The devices round differently. With the device in the key, no dataset takes shards from both.
     sampling = recipe.model_dump(
-        include={"seed", "variants", "duration_ms", "solver_device", "generator", "augment", "compression"}
+        include={"seed", "variants", "duration_ms", "generator", "augment", "compression"}
     )
-    on_gpu = recipe.solver_device == "cuda"
-    code_key = source_key(*_IMPACT_CODE, *(_GPU_CODE if on_gpu else ()))
     chosen = [(impact.source, impact.variant) for impact in pilot]
-    basis_key = content_key([head_key, sampling, list(recorded.values()), chosen, code_key])
+    basis_key = content_key([head_key, sampling, list(recorded.values()), chosen, source_key(*_IMPACT_CODE)])
     tasks = [
         Task(basis_key, impacts[first : first + _SHARD_IMPACTS])
         for first in range(0, len(impacts), _SHARD_IMPACTS)
@@ -86,13 +81,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
         lambda *_: build_head(recipe.head, anatomy).to_arrays(),
         partial(make_basis, pilot, recipe.compression.modes),
     ]
-    return Plan(
-        description=description,
-        makers=[make_impacts],
-        tasks=tasks,
-        common_makers=common_makers,
-        check_machine=check_gpu if on_gpu else None,
-    )
+    return Plan(description=description, makers=[make_impacts], tasks=tasks, common_makers=common_makers)
 
 
 def _choose_pilot(training: list[Impact], count: int) -> list[Impact]:

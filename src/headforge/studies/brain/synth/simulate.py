@@ -1,8 +1,7 @@
 """The stages: the head, the basis from a pilot, and every impact's coefficients."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from headforge.studies.brain.basis import Basis, fit_basis, principal_frames
 from headforge.studies.brain.kinematics import FRAME_S, peak_speed
 from headforge.studies.brain.scenes.impacts import Impact
 from headforge.studies.brain.synth.compress import compress
-from headforge.studies.brain.synth.gpu import solve_on_gpu
 from headforge.studies.brain.synth.head import HeadModel
 
 _PILOT_FRAMES = 12  # mixtures kept of each impact
@@ -37,50 +35,30 @@ def solve(solver: Solver, spin_rad_s: np.ndarray, name: str) -> np.ndarray:
     try:
         return solver.solve(spin_rad_s, FRAME_S).displacement_mm
     except DivergedError:
-        raise _too_violent(spin_rad_s, name) from None
+        raise InputError(
+            f"{name}, at up to {peak_speed(spin_rad_s):.0f} rad/s, fails the solver's energy check "
+            "even with a small time step. It is too violent for this head: check its units and its speed."
+        ) from None
 
 
 def make_basis(pilot: list[Impact], modes: int, _task: None, common: Fields, _threads: int) -> Fields:
     head = HeadModel.from_arrays(common)
     solver = head.solver()
-    snapshots = partial(principal_frames, count=_PILOT_FRAMES)
 
-    def solve_and_reduce(impact: Impact) -> np.ndarray:
-        return snapshots(solve(solver, impact.spin_rad_s(), impact.name))
+    def snapshots(impact: Impact) -> np.ndarray:
+        return principal_frames(solve(solver, impact.spin_rad_s(), impact.name), _PILOT_FRAMES)
 
-    if pilot[0].recipe.solver_device == "cuda":
-        reduced = map_threads(snapshots, _displacements(solver, pilot, [one.spin_rad_s() for one in pilot]))
-    else:
-        reduced = map_threads(solve_and_reduce, pilot)
-    batches = progress(reduced, "Simulating the pilot", len(pilot))
+    batches = progress(map_threads(snapshots, pilot), "Simulating the pilot", len(pilot))
     return fit_basis(head.grid, batches, _PILOT_FRAMES * len(pilot), modes).to_arrays()
 
 
 def make_impacts(task: Task, common: Fields, _threads: int) -> Fields:
     head, solver, basis = _set_up(_Common(task.key, common))
-    spins = [impact.spin_rad_s() for impact in task.impacts]
-    displacements = _displacements(solver, task.impacts, spins)
-    return stacked(list(map(partial(compress, head.grid, basis), spins, displacements)))
-
-
-def _displacements(solver: Solver, impacts: list[Impact], spins: list[np.ndarray]) -> Iterator[np.ndarray]:
-    """One impact's after another, from the device that their recipe names."""
-    if impacts[0].recipe.solver_device == "cuda":
-        solutions = solve_on_gpu(solver, spins)
-    else:
-        solutions = (solver.solve(spin, FRAME_S) for spin in spins)
-    for impact, spin in zip(impacts, spins, strict=True):
-        try:
-            yield next(solutions).displacement_mm
-        except DivergedError:
-            raise _too_violent(spin, impact.name) from None
-
-
-def _too_violent(spin_rad_s: np.ndarray, name: str) -> InputError:
-    return InputError(
-        f"{name}, at up to {peak_speed(spin_rad_s):.0f} rad/s, fails the solver's energy check "
-        "even with a small time step. It is too violent for this head: check its units and its speed."
-    )
+    stored = []
+    for impact in task.impacts:
+        spin = impact.spin_rad_s()
+        stored.append(compress(head.grid, basis, spin, solve(solver, spin, impact.name)))
+    return stacked(stored)
 
 
 @lru_cache(maxsize=1)
