@@ -446,7 +446,7 @@ def run_part(part: str, gpu: torch.device, folder: Path) -> list[Finding]:
         with ThreadPoolExecutor(len(checks)) as pool:
             results = list(pool.map(run_check, checks, checks.values()))
     else:
-        results = list(map(run_check, checks, checks.values()))
+        results = list(map(run_check, checks, checks.values(), strict=True))
     return [finding for findings in results for finding in findings]
 
 

@@ -74,7 +74,7 @@ def psnr_db(folder: Path) -> list[float]:
     for renderer in ("raster", "cycles"):
         headforge.synth("pose", folder / renderer, overrides=recipe | {"renderer": renderer})
         pictures.append(headforge.open_dataset(folder / renderer).read("images", 0, 2))
-    return list(map(cv2.PSNR, *pictures))
+    return list(map(cv2.PSNR, *pictures, strict=True))
 
 
 def seconds_per_pair(folder: Path, frames: int, *settings: str) -> float:

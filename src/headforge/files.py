@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 from pydantic import BaseModel, ValidationError
 
@@ -22,7 +22,6 @@ _SHARED_IMPORT = re.compile(
     r"from headforge\.((?:assets|formats|geometry|kernels|measures|physics)[\w.]*) import (\([^)]*|.*)"
 )
 PathLike = str | Path
-Record = TypeVar("Record", bound=BaseModel)
 
 
 def optional_path(path: PathLike | None) -> Path | None:
@@ -131,7 +130,7 @@ def claim_export(folder: Path, note: Path, source: str) -> None:
         require_empty(folder)
 
 
-def read_record(path: Path, schema: type[Record], newest_format: int) -> Record:
+def read_record[Record: BaseModel](path: Path, schema: type[Record], newest_format: int) -> Record:
     """A JSON file of ours that states its `format_version`."""
     values = read_json(path)
     if isinstance(values, dict) and str(values.get("format_version")) not in map(

@@ -6,13 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 log = logging.getLogger("headforge")
-Item = TypeVar("Item")
 _LOG_EVERY_S = 20
 _stopwatches: list[dict[str, list[float]]] = []
 
@@ -52,13 +50,13 @@ def _core_seconds() -> float:
     return time.process_time() + times.children_user + times.children_system
 
 
-def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
     """Yield `items` behind a bar on a terminal, or with a log line now and then elsewhere."""
     with timed(description):
         yield from _shown(items, description, total)
 
 
-def _shown(items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
+def _shown[Item](items: Iterable[Item], description: str, total: int | None) -> Iterator[Item]:
     console = Console(stderr=True)
     if console.is_terminal and log.level <= logging.INFO:
         columns = (*Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn())

@@ -23,7 +23,7 @@ class Cost:
     core_seconds: float = 0
     stored_bytes: float = 0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(self.core_seconds + other.core_seconds, self.stored_bytes + other.stored_bytes)
 
 

@@ -139,6 +139,6 @@ def _is_among(value: Any, choice: Any) -> bool:
         return value is not None and str(value).lower() in [str(word).lower() for word in choices]
     try:
         numbers = [float(number) for number in choices]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"select: {choice} must be a number, or a range like [18, 40].") from None
     return numbers[0] <= value <= numbers[1] if len(numbers) == 2 else value in numbers

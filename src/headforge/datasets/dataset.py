@@ -82,7 +82,7 @@ class Dataset:
             if (field, shard) not in self._found:
                 self._found[field, shard] = StoredField.find(stage.shard_path(self.path, shard), field)
             return self._found[field, shard].read(start, stop)
-        except (OSError, KeyError, RuntimeError):
+        except OSError, KeyError, RuntimeError:
             if fault := shard_fault(path := stage.shard_path(self.path, shard), checksum=True):
                 raise InputError(f"{path} {fault}. Delete it. {_CURE}") from None
             raise

@@ -25,7 +25,7 @@ class StoredField:
     offsets: np.ndarray  # of each chunk, in the file
 
     @classmethod
-    def find(cls, path: Path, name: str) -> "StoredField":
+    def find(cls, path: Path, name: str) -> StoredField:
         with h5py.File(path) as shard:
             field = shard[name]
             chunks: list = []

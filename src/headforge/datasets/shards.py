@@ -53,7 +53,7 @@ def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
         try:
             header = json.loads(stream.read(_HEADER_BYTES))
             name, length, sha256 = header["name"], header["bytes"], header["sha256"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return "is truncated or damaged"
         if os.fstat(stream.fileno()).st_size != _HEADER_BYTES + length:
             return "is truncated or damaged"

@@ -42,14 +42,14 @@ class Calibration:
 
     def resized(self, sizes_px: list[tuple[int, int]]) -> Self:
         """For the same cameras' images at these widths and heights."""
-        return replace(self, cameras=list(map(Camera.resized, self.cameras, sizes_px)))
+        return replace(self, cameras=list(map(Camera.resized, self.cameras, sizes_px, strict=True)))
 
-    def is_close_to(self, other: "Calibration") -> bool:
+    def is_close_to(self, other: Calibration) -> bool:
         """Equal but for the images' sizes, and the rounding of a file."""
         if (self.known, len(self.cameras)) != (other.known, len(other.cameras)):
             return False
         resized = self.resized([camera.size_px for camera in other.cameras])
-        return all(map(Camera.is_close_to, resized.cameras, other.cameras))
+        return all(map(Camera.is_close_to, resized.cameras, other.cameras, strict=True))
 
 
 def guess_calibration(sizes_px: list[tuple[int, int]]) -> Calibration:
@@ -95,7 +95,7 @@ def read_calibration(path: Path, sizes_px: list[tuple[int, int]]) -> Calibration
         cameras = [camera.placed(np.eye(4)) for camera in cameras]
         if len(cameras) == 2 and not storage.getNode("R").empty():
             return Calibration([cameras[0], cameras[1].placed(_read_stereo(storage, path))], "stereo")
-    except (cv2.error, SystemError, UnicodeDecodeError):
+    except cv2.error, SystemError, UnicodeDecodeError:
         raise InputError(f"{path} is no OpenCV calibration. Write it with cv2.FileStorage.") from None
     return Calibration(cameras, "intrinsics")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat, zip_longest
+from itertools import pairwise, repeat, zip_longest
 from pathlib import Path
 
 import cv2
@@ -92,7 +92,7 @@ def _numbered_pictures(folder: Path) -> dict[int, Path]:
         raise InputError(f"{folder} holds no pictures ({', '.join(PICTURE_SUFFIXES)}).")
     numbers = [[int(digits) for digits in re.findall(r"\d+", file.stem)] for file in files]
     varying = [column for column in zip(*numbers, strict=False) if len(set(column)) > 1]
-    rising = [column for column in varying if all(map(int.__lt__, column, column[1:]))]
+    rising = [column for column in varying if all(a < b for a, b in pairwise(column))]
     if not rising:
         return dict(enumerate(files))
     gaps = np.array(

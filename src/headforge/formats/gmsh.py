@@ -20,6 +20,6 @@ def read_tetrahedra(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         nodes, tetrahedra = mesh.points, mesh.cells_dict["tetra"]
         if np.isfinite(nodes[tetrahedra]).all():
             return nodes, tetrahedra, mesh.cell_data_dict["gmsh:physical"]["tetra"]
-    except (meshio.ReadError, ValueError, LookupError, AssertionError, MemoryError, OverflowError):
+    except meshio.ReadError, ValueError, LookupError, AssertionError, MemoryError, OverflowError:
         pass
     raise InputError(f"{path} is no whole Gmsh mesh of tagged tetrahedra.")

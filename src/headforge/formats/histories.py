@@ -69,7 +69,7 @@ def _binout_steps(path: Path) -> Iterator[tuple]:
     try:
         for folder, name, values in _variables(path):
             folders.setdefault(folder, {})[name] = values
-    except (struct.error, ValueError, KeyError, IndexError):
+    except struct.error, ValueError, KeyError, IndexError:
         raise InputError(f"{path} is no binout file, or is damaged. Copy it again, or give nodout.") from None
     ids = folders.get("/nodout/metadata", {}).get("ids", np.zeros(0))
     for step in folders.values():

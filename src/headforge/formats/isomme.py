@@ -33,7 +33,7 @@ class Channel:
         except ValueError as error:
             raise InputError(f"{self.path}: {error}. Mend that line.") from None
 
-    def times_s(self, test: list["Channel"]) -> np.ndarray:
+    def times_s(self, test: list[Channel]) -> np.ndarray:
         if self.header.get("reference channel", "").lower() != "explicit":
             steps = np.arange(len(self.samples()))
             return self._number("time of first sample") + self._number("sampling interval") * steps
@@ -45,7 +45,7 @@ class Channel:
     def _number(self, key: str) -> float:
         try:
             return float(self.header[key].replace(",", "."))
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"{self.path} gives no number for `{key}`. Mend its header.") from None
 
 

@@ -22,7 +22,7 @@ def read_matlab(path: Path) -> dict[str, Any]:
             variables = loadmat(path, simplify_cells=True)
     except NotImplementedError:
         raise InputError(f"{path} is in MATLAB's format 7.3. Save it again with save(..., '-v7').") from None
-    except (MatReadError, ValueError, TypeError, OSError, IndexError, zlib.error):
+    except MatReadError, ValueError, TypeError, OSError, IndexError, zlib.error:
         raise InputError(f"{path} is no MATLAB file, or is damaged. Save it again.") from None
     return {name: value for name, value in variables.items() if not name.startswith("__")}
 

@@ -26,7 +26,7 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
         with igzip.open(path) if path.suffix.lower() == ".gz" else nullcontext() as stream:
             values = np.asanyarray((image.from_stream(stream) if stream else image).dataobj)
-    except (OSError, EOFError, igzip_lib.IsalError):  # type: ignore[misc]
+    except OSError, EOFError, igzip_lib.IsalError:  # type: ignore[misc]
         raise InputError(f"{path} is truncated or damaged. Save it again.") from None
     return values[..., 0] if values.shape[3:] == (1,) else values, np.diag([scale] * 3 + [1]) @ image.affine
 
@@ -53,7 +53,7 @@ def read_about(path: Path) -> str:
 def _open(path: Path) -> nibabel.Nifti1Image:
     try:
         image = nibabel.load(path)
-    except (nibabel.filebasedimages.ImageFileError, EOFError, zlib.error):
+    except nibabel.filebasedimages.ImageFileError, EOFError, zlib.error:
         image = None
     if not isinstance(image, nibabel.Nifti1Image):
         raise InputError(f"{path} is no NIfTI file. Save it as .nii or .nii.gz.")

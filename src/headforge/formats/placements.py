@@ -110,7 +110,7 @@ def _read_brainsight(path: Path, text: str) -> Named:
                 if "(null)" not in values:  # the coil was out of the camera's sight
                     columns = np.array([value.replace(",", ".") for value in values], float).reshape(4, 3)
                     found.append((cells[0], np.vstack([columns.T, [0, 0, 0, 1]]) @ _BRAINSIGHT_AXES))
-            except (ValueError, IndexError):
+            except ValueError, IndexError:
                 raise InputError(f"{path}, line {number} lacks a location or an orientation.") from None
     return found
 

@@ -9,10 +9,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import nibabel
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from headforge.errors import InputError
 from headforge.formats.tables import read_table
@@ -45,6 +42,9 @@ def tool_frame(tool: str, reference: Path | None) -> np.ndarray:
 
     Without a `reference` image the slices are taken as axial, and the centre as the origin.
     """
+    import nibabel  # slow to import
+    from scipy import ndimage
+
     if tool == "spm":
         return np.eye(4)
     if reference is None:
@@ -61,6 +61,8 @@ def tool_frame(tool: str, reference: Path | None) -> np.ndarray:
 
 
 def _read_reference(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    import nibabel  # slow to import
+
     try:
         image = nibabel.load(path)
         assert isinstance(image, nibabel.spatialimages.SpatialImage)
@@ -74,6 +76,8 @@ def _read_reference(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def to_parameters(poses: np.ndarray, tool: str, frame: np.ndarray) -> np.ndarray:
     """Poses in the scanner's RAS frame as the tool's six columns."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
     rule = _CONVENTIONS[tool]
     correction = frame @ np.linalg.inv(pose_to_matrix(poses)) @ np.linalg.inv(frame)
     angles = Rotation.from_matrix(correction[:, :3, :3]).as_euler(rule.product, rule.degrees)
@@ -84,6 +88,8 @@ def to_parameters(poses: np.ndarray, tool: str, frame: np.ndarray) -> np.ndarray
 
 def from_parameters(parameters: np.ndarray, tool: str, frame: np.ndarray) -> np.ndarray:
     """The tool's six columns as poses in the scanner's RAS frame."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
     rule = _CONVENTIONS[tool]
     rotation = Rotation.from_euler(rule.product, parameters[:, rule.turns] * rule.signs, rule.degrees)
     correction = rigid_matrix(rotation.as_matrix(), parameters[:, rule.shifts])

@@ -50,7 +50,7 @@ class Table:
         """The different numbers near a column's top. A column of notes or of dates has few."""
         return set(filter(is_number, self.cells(column)[:200]))
 
-    def between_notes(self, columns: list[int]) -> "Table":
+    def between_notes(self, columns: list[int]) -> Table:
         """Without the rows, above and below the numbers, that have words in any of these columns."""
 
         def is_note(row: list[str]) -> bool:

@@ -22,7 +22,7 @@ def read_workbook(path: Path) -> dict[str, list[Row]]:
             if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to over {MAX_UNPACKED_BYTES:,} bytes. Split it.")
             return _rows(path, openpyxl.load_workbook(stream, read_only=True, data_only=True).worksheets)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError):
+    except zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError:
         raise InputError(f"{path} is no xlsx workbook, or is damaged. Save it again as xlsx.") from None
 
 

@@ -45,7 +45,7 @@ class Camera:
     def position_mm(self) -> np.ndarray:
         return self.to_rig[:3, 3]
 
-    def is_close_to(self, other: "Camera") -> bool:
+    def is_close_to(self, other: Camera) -> bool:
         """Equal but for the rounding of a file or of resizing."""
         ours, theirs = (np.hstack(astuple(camera)) for camera in (self, other))
         return ours.shape == theirs.shape and np.allclose(ours, theirs, atol=1e-6)

@@ -83,13 +83,13 @@ class Structure:
         """One property of each shell's metal, and 0 for rigid ones."""
         return np.array([getattr(part.metal, name, 0.0) for part in self.parts])[self.part_of]
 
-    def with_shells(self, shells: np.ndarray, origins: np.ndarray) -> "Structure":
+    def with_shells(self, shells: np.ndarray, origins: np.ndarray) -> Structure:
         """Other shells, each with the gauge and part of the present shell that it came from."""
         return replace(
             self, shells=shells, thickness_mm=self.thickness_mm[origins], part_of=self.part_of[origins]
         )
 
-    def pruned(self) -> "Structure":
+    def pruned(self) -> Structure:
         """Without the nodes that nothing uses, and the bodies that cannot move. None may hang."""
         free = ~self.fixed.all(1)
         body_of = np.where(np.isin(self.body_of, self.body_of[free]), self.body_of, -1)

@@ -23,8 +23,8 @@ def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
         normal = unit(cross(leaving, arriving))
         for axis in range(3):
             normals[vertex, axis] += angle * normal[axis]
-    for vertex in range(len(normals)):
-        normals[vertex, 0], normals[vertex, 1], normals[vertex, 2] = unit(row(normals, vertex))
+    for index in range(len(normals)):
+        normals[index, 0], normals[index, 1], normals[index, 2] = unit(row(normals, index))
     return normals
 
 

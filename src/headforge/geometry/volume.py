@@ -30,7 +30,7 @@ class Volume:
     def voxel_ml(self) -> float:
         return abs(np.linalg.det(self.affine)) / 1000
 
-    def like(self, values: np.ndarray) -> "Volume":
+    def like(self, values: np.ndarray) -> Volume:
         return Volume(values, self.affine)
 
     def points_mm(self, mask: np.ndarray) -> np.ndarray:
@@ -47,21 +47,21 @@ class Volume:
         found = _linear(channels, np.linalg.inv(self.affine), points_mm.reshape(-1, 3))
         return found.reshape(points_mm.shape[:-1] + self.values.shape[3:])
 
-    def nearest_on(self, affine: np.ndarray, shape: Sequence[int]) -> "Volume":
+    def nearest_on(self, affine: np.ndarray, shape: Sequence[int]) -> Volume:
         return Volume(_nearest_on(self.values, np.linalg.inv(self.affine) @ affine, tuple(shape)), affine)
 
-    def linear_on(self, affine: np.ndarray, shape: Sequence[int]) -> "Volume":
+    def linear_on(self, affine: np.ndarray, shape: Sequence[int]) -> Volume:
         """One channel, zero outside."""
         inside = self.like(np.broadcast_to(True, self.shape)).nearest_on(affine, shape).values
         return Volume(self.linear(grid_points_mm(affine, shape)) * inside, affine)
 
-    def smoothed(self, sigma_mm: float | np.ndarray, mode: str = "nearest") -> "Volume":
+    def smoothed(self, sigma_mm: float | np.ndarray, mode: str = "nearest") -> Volume:
         sigmas = sigma_mm / self.spacing_mm
         return self.like(
             ndimage.gaussian_filter(self.values, sigmas, output=np.float32, mode=mode, truncate=3)
         )
 
-    def halved(self) -> "Volume":
+    def halved(self) -> Volume:
         """The mean of each 2×2×2 voxels. An odd last layer is dropped."""
         sums = self.values[tuple(slice(size // 2 * 2) for size in self.shape)]
         for axis in range(3):
@@ -69,7 +69,7 @@ class Volume:
             sums = np.add(even, odd, dtype=np.float32)
         return Volume(sums / 8, self.affine @ grid_affine(2, [0.5] * 3))
 
-    def cropped(self, mask: np.ndarray, margin: int = 0) -> "Volume":
+    def cropped(self, mask: np.ndarray, margin: int = 0) -> Volume:
         """To the box around `mask`."""
         spans = [np.flatnonzero(mask.any(others)) for others in ((1, 2), (0, 2), (0, 1))]
         first = [max(span[0] - margin, 0) for span in spans]

@@ -42,7 +42,6 @@ def _rises(ends: tuple[float, float]) -> tuple[float, float]:
 
 
 Range = Annotated[tuple[Number, Number], AfterValidator(_rises)]
-Validated = TypeVar("Validated", bound=Settings)
 
 
 class _Loader(yaml.SafeLoader):
@@ -80,7 +79,7 @@ def path_from(folder: Path, name: str) -> str:
     return str(path.resolve()) if path.exists() else name
 
 
-def recipe_resolver(
+def recipe_resolver[Validated: Settings](
     schema: type[Validated], study: str, *, paths: Sequence[str] = (), scenes: Sequence[str] = ()
 ) -> Callable[[Sequence[Layer], str], Validated]:
     """A study's `resolve_recipe`, which lays each layer over those before it.
@@ -187,7 +186,9 @@ def _split(assignment: str) -> tuple[str, Any]:
     return key.strip(), _parse(text, f"--set {key}") if structured else text
 
 
-def validate(schema: type[Validated], values: Mapping[str, Any], source: str) -> Validated:
+def validate[Validated: Settings](
+    schema: type[Validated], values: Mapping[str, Any], source: str
+) -> Validated:
     try:
         return schema.model_validate(values)
     except ValidationError as failure:

@@ -120,7 +120,7 @@ class Slurm(Workers):
         share = f"{len(failed)} of {count} Slurm tasks"
         return f"{share} did not end. Task {failed[0].job_id}: {last} (the logs are in {self._logs})."
 
-    def _submit(self, tasks: list["_Task"]) -> list[Any]:
+    def _submit(self, tasks: list[_Task]) -> list[Any]:
         import submitit
 
         profile, executor = self.profile, submitit.SlurmExecutor(self._logs, max_num_timeout=_MOST_TIMEOUTS)

@@ -7,14 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from itertools import islice, repeat
-from typing import TypeVar
 
 import cv2
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _budgets: list[int] = []
 
 
@@ -50,7 +47,7 @@ def _libraries(_with_torch: bool) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def map_threads(
+def map_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Result]:
     """`map`, in order, working only a little ahead of the reader so that memory stays flat."""
@@ -65,7 +62,7 @@ def map_threads(
             yield pending.popleft().result()
 
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:
     """`items`, produced on another thread while the caller works on the ones before."""
     source = iter(items)
     for batch in map_threads(lambda _: list(islice(source, 4)), repeat(None), threads=1):

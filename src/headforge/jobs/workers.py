@@ -79,7 +79,7 @@ class Cores(Workers):
         threads = place[1]
         try:
             return self._processes[place].submit(_call_within, threads, call)
-        except (KeyError, BrokenProcessPool):
+        except KeyError, BrokenProcessPool:
             # Libraries read their thread counts when they load, and only the parent may draw progress bars.
             limits = dict.fromkeys(
                 ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(threads)

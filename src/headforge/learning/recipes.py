@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field
 
@@ -37,10 +37,7 @@ class TrainingRecipe(LoopSettings):
         }
 
 
-Training = TypeVar("Training", bound=TrainingRecipe)
-
-
-def training_resolver(
+def training_resolver[Training: TrainingRecipe](
     schema: type[Training], study: str, kinds: Sequence[str], shape_keys: Sequence[str]
 ) -> Callable[..., Training]:
     """A study's `resolve_training`. A model that is fine-tuned keeps its `shape_keys`."""

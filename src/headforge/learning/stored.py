@@ -59,7 +59,7 @@ class StoredModel(BaseModel):
         """Epochs on a sliver of the data flatten out too, once the learning rate is spent."""
         return has_converged(self.history) and not self.fitted.get("starved")
 
-    def read_baselines(self) -> dict[str, "StoredModel"]:
+    def read_baselines(self) -> dict[str, StoredModel]:
         return {name: read_model(baseline_folder(self.folder, name)) for name in self.baselines}
 
 

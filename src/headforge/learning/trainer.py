@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from headforge.learning.checkpoints import CHECKPOINT_FILE
 from headforge.learning.devices import CPU, describe_device
 from headforge.learning.history import History
 from headforge.learning.loop import Draw, Loss, Samples, fit
-from headforge.learning.recipes import Training
+from headforge.learning.recipes import TrainingRecipe
 from headforge.learning.stored import StoredModel
 from headforge.progress import log
 
@@ -29,7 +29,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job(Generic[Training]):
+class Job[Training: TrainingRecipe]:
     """One model to train. A study may add what all its kinds of model need."""
 
     dataset: Dataset
@@ -65,10 +65,12 @@ class Job(Generic[Training]):
         )
 
 
-Fitter = Callable[[Job[Training]], Outcome]
+type Fitter[Training: TrainingRecipe] = Callable[[Job[Training]], Outcome]
 
 
-def train_with_baselines(job: Job[Training], fit_one: Fitter[Training], *, keep_before: bool = True) -> None:
+def train_with_baselines[Training: TrainingRecipe](
+    job: Job[Training], fit_one: Fitter[Training], *, keep_before: bool = True
+) -> None:
     """Whatever its folder already has of this same job is kept."""
     claim_job(job)
     log.info("Networks train on %s.", describe_device(job.device))
@@ -99,7 +101,9 @@ def keep_copy(model: StoredModel, folder: Path) -> None:
     ranks.once(stored.write_model, folder, model.model_copy(update={"baselines": []}), model.arrays())
 
 
-def train_one(job: Job[Training], fit_one: Fitter[Training], baselines: Sequence[str] = ()) -> None:
+def train_one[Training: TrainingRecipe](
+    job: Job[Training], fit_one: Fitter[Training], baselines: Sequence[str] = ()
+) -> None:
     folder, recipe, description = job.folder, job.recipe, job.dataset.description
     if not (folder / stored.FILE_NAME).exists() or stored.read_model(folder).fault():
         log.info("Model %s: %s", recipe.model, folder)

@@ -58,7 +58,7 @@ class Agreement:
         is_significant = self.correlation > 0 and explained > _RELATED_Z2 * self._chance_variance
         return bool(is_significant or self.correlation >= _PLAINLY_RELATED)
 
-    def is_clearly_better(self, other: "Agreement", tolerance: float = 0.0) -> bool:
+    def is_clearly_better(self, other: Agreement, tolerance: float = 0.0) -> bool:
         """Whether this leaves less unexplained than `other`, by more than chance and `tolerance`.
 
         Parameters

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
-from scipy.spatial.transform import Rotation
 
 from headforge.measures.frames import change_frame, pose_to_matrix, rigid_matrix
 
@@ -18,6 +17,8 @@ class FrameFit(NamedTuple):
 
 def fit_frame(poses: np.ndarray, in_other_frame: np.ndarray) -> FrameFit:
     """The X that makes X·pose·X⁻¹ the other measurement. Each may have its own error in its first row."""
+    from scipy.spatial.transform import Rotation  # slow to import
+
     ours, theirs = (motion - motion.mean(0) for motion in (poses, in_other_frame))
     left, _, right = np.linalg.svd(theirs[:, 3:].T @ ours[:, 3:])
     start = rigid_matrix(

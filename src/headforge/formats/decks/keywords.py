@@ -96,14 +96,14 @@ class Keyword:
             [list(map(self.value, self.cells(card, widths))) for card in cards], (-1, len(widths))
         )
 
-    def groups(self, size: int) -> Iterator["Keyword"]:
+    def groups(self, size: int) -> Iterator[Keyword]:
         """One keyword may hold several definitions of `size` cards, each under its own heading."""
         for first in range(0, len(self.cards), size + self.headed):
             cards = self.cards[first + self.headed : first + self.headed + size]
             if any(map(str.strip, cards)):
                 yield replace(self, cards=cards, headed=False)
 
-    def whole(self) -> "Keyword":
+    def whole(self) -> Keyword:
         return replace(self, cards=self.cards[self.headed :], headed=False)
 
     def _widened(self, widths: Sequence[int]) -> list[int]:
@@ -191,7 +191,7 @@ def _evaluate(formula: str, keyword: Keyword) -> float:
         return number(
             str(value(ast.parse(formula.replace("&", "").strip().upper(), mode="eval").body)), keyword.place
         )
-    except (SyntaxError, KeyError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
+    except SyntaxError, KeyError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError:
         raise InputError(
             f"{keyword.place}: `{formula.strip()[:60]}` cannot be worked out. Give it as a number."
         ) from None

@@ -47,11 +47,11 @@ def _cards(structure: Structure, title: str) -> Iterator[str]:
             _card(0.0, 0.0),
         )
         yield "*ELEMENT_BEAM"
-        for link in np.flatnonzero(structure.link_kn_mm == rate):
+        for link in np.flatnonzero(structure.link_kn_mm == rate).tolist():
             yield _card(len(table) + link + 1, number, *structure.links[link] + 1)
-    if len(held := np.flatnonzero(structure.fixed.any(1))):
+    if held := np.flatnonzero(structure.fixed.any(1)).tolist():
         yield from ("*BOUNDARY_SPC_NODE", *(_card(node + 1, 0, *1 * structure.fixed[node]) for node in held))
-    for node in np.flatnonzero(structure.point_mass_kg):
+    for node in np.flatnonzero(structure.point_mass_kg).tolist():
         yield from ("*ELEMENT_MASS", _card(node + 1, node + 1, structure.point_mass_kg[node]))
     for number, body in enumerate(np.unique(structure.body_of[structure.body_of >= 0]), 1_000_000):
         yield from (
@@ -60,7 +60,7 @@ def _cards(structure: Structure, title: str) -> Iterator[str]:
             "*SET_NODE_LIST",
             _card(number, 0.0),
         )
-        yield from (_card(node + 1, 0) for node in np.flatnonzero(structure.body_of == body))
+        yield from (_card(node + 1, 0) for node in np.flatnonzero(structure.body_of == body).tolist())
     yield "*END"
 
 
@@ -77,7 +77,7 @@ def _material(number: int, part: Part) -> list[str]:
     if not metal.first_hardening_gpa:
         tangent_gpa = metal.young_gpa * metal.hardening_gpa / (metal.young_gpa + metal.hardening_gpa)
         return ["*MAT_PLASTIC_KINEMATIC", f"{first},{_card(tangent_gpa, 1.0)}", rate]
-    points = map(_card, _CURVE_STRAINS, metal.yield_curve_gpa(_CURVE_STRAINS))
+    points = map(_card, _CURVE_STRAINS, metal.yield_curve_gpa(_CURVE_STRAINS), strict=True)
     return [
         "*MAT_PIECEWISE_LINEAR_PLASTICITY",
         first,

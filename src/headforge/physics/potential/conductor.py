@@ -53,12 +53,12 @@ class Conductor:
         """Between each two nodes."""
         # A node's neighbours along z, y and x have rising numbers, which spares sorting its row.
         ends, values = (one.reshape(-1, 3)[:, ::-1].ravel() for one in self.edges[:2])
-        starts = np.arange(0, len(ends) + 1, 3, np.int32)
+        starts = np.arange(0, len(ends) + 1, 3, dtype=np.int32)
         upwards = sparse.csr_array((values, ends.view(np.int32), starts), (len(self.nodes_mm),) * 2)
         upwards.eliminate_zeros()
         return upwards + upwards.T
 
-    def induce(self, inductor: Inductor, placements: np.ndarray, tolerance: float = TOLERANCE) -> "Solution":
+    def induce(self, inductor: Inductor, placements: np.ndarray, tolerance: float = TOLERANCE) -> Solution:
         """At 1 A/µs, for up to WIDTH `matsimnibs` matrices at once."""
         assert 0 < len(placements) <= WIDTH
         count = len(self.nodes_mm)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from headforge.physics.solid.body import Body
 from headforge.physics.solid.layout import at_rest, lay_out
 from headforge.physics.solid.step import Layout, State, step
 
-Result = TypeVar("Result")
 _RETRY_FACTORS = (1.0, 0.6, 0.3)
 _ENERGY_MARGIN = 1.05
 _ROUND_OFF = 1e-5  # float32 keeps every node trembling at under this share of the wave speed
@@ -34,7 +32,7 @@ class Solution:
     steps: int
 
 
-def with_shorter_steps(attempt: Callable[[float], Result], courant: float) -> Result:
+def with_shorter_steps[Result](attempt: Callable[[float], Result], courant: float) -> Result:
     """Try again where `attempt`, given its share of the stable time step, diverges."""
     for factor in _RETRY_FACTORS[:-1]:
         with suppress(DivergedError):
@@ -72,7 +70,7 @@ class Solver:
         turning = Turning(self, frame_s, courant)
         displacement_mm = np.zeros((len(spin), 3, len(self._watched)), np.float32)
         changes = np.diff(spin, axis=0, prepend=spin[:1]).any(1) | (not self.balanced)
-        for frame in np.flatnonzero(np.maximum.accumulate(changes)[1:]) + 1:
+        for frame in (np.flatnonzero(np.maximum.accumulate(changes)[1:]) + 1).tolist():
             turning.advance(spin[[max(frame - 2, 0), frame - 1, frame]])
             _record(turning.state.displacement, self._runs, displacement_mm[frame], self.body.mesh.voxel_mm)
         return Solution(displacement_mm, turning.steps)

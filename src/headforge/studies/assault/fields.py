@@ -1,7 +1,6 @@
 """What an assault dataset holds, and how its outputs are laid out."""
 
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from headforge.datasets.description import FieldInfo
 from headforge.errors import InputError
 from headforge.studies.assault.scenes.blows import NUMBER_NAMES
 
-Value = TypeVar("Value")
 REGIONS = (
     "scalp", "skull", "frontal_lobe", "occipital_lobe", "parietal_lobe", "temporal_lobe", "thalamus",
     "white_matter", "corpus_callosum", "brainstem",
@@ -77,7 +75,7 @@ def blow_fields(dataset: Dataset, samples: np.ndarray) -> dict[str, np.ndarray]:
     return {name: dataset.take(name, samples) for name in BLOW_FIELDS}
 
 
-def by_name(values: Iterable[Value]) -> dict[str, dict[str, Value]]:
+def by_name[Value](values: Iterable[Value]) -> dict[str, dict[str, Value]]:
     """Outputs as {region: {quantity: value}}, with the kinematics under `head`."""
     nested: dict[str, dict[str, Value]] = {}
     for name, value in zip(OUTPUT_NAMES, values, strict=True):

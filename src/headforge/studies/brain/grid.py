@@ -31,6 +31,6 @@ class BrainGrid:
         mesh = VoxelMesh(mask, float(affine[0, 0]), affine[:3, 3])
         return cls(mesh, values_in(arrays["regions"], mask), bool(arrays["symmetric"][0]))
 
-    def is_like(self, other: "BrainGrid") -> bool:
+    def is_like(self, other: BrainGrid) -> bool:
         same_place = np.allclose(self.mesh.affine(), other.mesh.affine())
         return same_place and np.array_equal(self.mesh.mask, other.mesh.mask)

@@ -21,7 +21,7 @@ class Pulse:
     filtered: bool
 
     @classmethod
-    def of(cls, acceleration_m_s2: np.ndarray, step_s: float, start_s: float = 0) -> "Pulse":
+    def of(cls, acceleration_m_s2: np.ndarray, step_s: float, start_s: float = 0) -> Pulse:
         if filtered := can_filter(_CFC, 1 / step_s):
             acceleration_m_s2 = cfc_filter(acceleration_m_s2, _CFC, 1 / step_s)
         hic15, first_s, last_s = hic_window(acceleration_m_s2, step_s)

@@ -57,7 +57,7 @@ class Clip:
         averaged = moving_mean(poses, self.group.setup.get("label_frames", 1))
         return relative_pose(averaged, averaged[np.isfinite(self.poses()[:, 0]).argmax()])
 
-    def pieces(self, frames: int, stride: int | None = None) -> list["Clip"]:
+    def pieces(self, frames: int, stride: int | None = None) -> list[Clip]:
         """Clips of at most `frames`. By default each starts on the frame that the one before ends on."""
         start, stop = self.span
         firsts = range(start, stop - 1, stride or frames - 1)

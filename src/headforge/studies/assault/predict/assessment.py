@@ -102,7 +102,7 @@ def assess(
 
 
 def _assess_one(
-    drawn: _Draws, scenario: Scenario, recipe: Recipe, first: "FirstLayer | None", most_solved: int, seed: int
+    drawn: _Draws, scenario: Scenario, recipe: Recipe, first: FirstLayer | None, most_solved: int, seed: int
 ) -> dict[str, Any]:
     blows = drawn.blows
     beyond = next(filter(None, (beyond_sampling(recipe, blow) for blow in blows)), None) if first else None
@@ -150,7 +150,7 @@ def _risk(curve: RiskCurve, head: dict[str, np.ndarray], broken: float, narrow: 
     }
 
 
-def _classify(drawn: _Draws, second: "Classifier") -> dict[str, Any]:
+def _classify(drawn: _Draws, second: Classifier) -> dict[str, Any]:
     from headforge.studies.assault.train.case_features import case_features, is_covered
 
     recipe, records = second.first.recipe, second.record()
@@ -174,13 +174,13 @@ def _spread(values: np.ndarray) -> dict[str, float]:
     return {"low": low, "median": median, "high": high}
 
 
-def _first_layer(model: PathLike) -> "FirstLayer":
+def _first_layer(model: PathLike) -> FirstLayer:
     from headforge.studies.assault.train.first_layer import FirstLayer
 
     return FirstLayer(read_model(Path(model), "assault"))
 
 
-def _classifier(folder: PathLike) -> "Classifier":
+def _classifier(folder: PathLike) -> Classifier:
     from headforge.studies.assault.train.second_layer import Classifier
 
     second = Classifier(read_model(Path(folder), "assault"))

@@ -36,7 +36,7 @@ class Blow:
     heading_deg: float = 0  # where a tilted blow slides: 0 is upwards, 90 towards a greater azimuth
     roll_deg: float = 90  # where the impactor's long axis lies, likewise
 
-    def on_the_left(self) -> "Blow":
+    def on_the_left(self) -> Blow:
         """It or its mirror image. The head is symmetric, and every result covers both sides."""
         azimuth = (self.azimuth_deg + 180) % 360 - 180
         side = -1 if -180 < azimuth < 0 else 1
@@ -48,7 +48,7 @@ class Blow:
         )
 
     @classmethod
-    def from_numbers(cls, impactor: str, numbers: np.ndarray) -> "Blow":
+    def from_numbers(cls, impactor: str, numbers: np.ndarray) -> Blow:
         return cls(impactor=impactor, **dict(zip(NUMBER_NAMES, numbers.tolist(), strict=True)))
 
     def numbers(self) -> np.ndarray:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from difflib import SequenceMatcher
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from headforge.studies.assault.scenes.recipe import BOUNDS
 
 MAX_CASES = 10_000
 TEMPLATE = SHIPPED / "scenes/assault_cases.csv"
-Meaning = TypeVar("Meaning")
 _NAMES = (
     *BOUNDS,
     "case",
@@ -103,12 +101,14 @@ class CaseColumns:
             for cell in cells
         ]
 
-    def read(self, name: str, meaning: Callable[[str], Meaning], expected: str) -> list[Meaning | None]:
+    def read[Meaning](
+        self, name: str, meaning: Callable[[str], Meaning], expected: str
+    ) -> list[Meaning | None]:
         values = []
         for (line, _), word in zip(self._rows, self.words(name), strict=True):
             try:
                 values.append(meaning(word) if word else None)
-            except (InputError, KeyError, ValueError):
+            except InputError, KeyError, ValueError:
                 raise InputError(f"{self.path}, line {line}: `{name}` must be {expected}.") from None
         return values
 

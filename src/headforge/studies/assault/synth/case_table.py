@@ -106,5 +106,10 @@ def _blows(columns: CaseColumns, recipe: Recipe, people: np.ndarray) -> list[Blo
     )
     angles = [columns.numbers(name, getattr(Blow, name)) for name in ("tilt_deg", "heading_deg", "roll_deg")]
     return list(
-        map(Blow.from_numbers, names, np.column_stack([speeds, masses, azimuths, elevations, *angles]))
+        map(
+            Blow.from_numbers,
+            names,
+            np.column_stack([speeds, masses, azimuths, elevations, *angles]),
+            strict=True,
+        )
     )

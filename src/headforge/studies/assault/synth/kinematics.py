@@ -24,7 +24,7 @@ class Recording:
     spin_up_rad_s2: np.ndarray
     spin_rad_s: np.ndarray
 
-    def followed_by(self, longer: "Recording") -> "Recording":
+    def followed_by(self, longer: Recording) -> Recording:
         pairs = {one.name: (getattr(self, one.name), getattr(longer, one.name)) for one in fields(self)}
         return Recording(**{name: np.r_[own, other[len(own) :]] for name, (own, other) in pairs.items()})
 

@@ -29,7 +29,7 @@ class Trees:
     platt: np.ndarray  # the slope and the offset from its margin to a logit
 
     @classmethod
-    def from_bytes(cls, raw: np.ndarray, platt: list[float]) -> "Trees":
+    def from_bytes(cls, raw: np.ndarray, platt: list[float]) -> Trees:
         return cls(xgboost.Booster({"nthread": 1}, model_file=bytearray(raw)), np.array(platt))
 
     def logits(self, features: np.ndarray) -> np.ndarray:

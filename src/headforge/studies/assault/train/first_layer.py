@@ -40,7 +40,9 @@ class FirstLayer:
 
     def out_of_range(self, fields: Mapping[str, np.ndarray]) -> np.ndarray:
         names = list(self.recipe.impactors)
-        blows = map(Blow.from_numbers, (names[index] for index in fields["impactor"]), fields["blow"])
+        blows = map(
+            Blow.from_numbers, (names[index] for index in fields["impactor"]), fields["blow"], strict=True
+        )
         beyond = np.array([bool(beyond_sampling(self.recipe, blow)) for blow in blows])
         return beyond | np.isnan(fields["draft"][:, 0]) if self.takes_draft else beyond
 

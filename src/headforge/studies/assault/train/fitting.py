@@ -74,7 +74,8 @@ def search_grid(training: Samples, validation: Samples, job: Job[Training]) -> F
             {"learning_rate": rate, "layers": layers, "neurons": neurons, "errors": errors.tolist()}
         )
         histories.append(history)
-        for row in np.flatnonzero(np.argmin([point["errors"] for point in search], 0) == len(search) - 1):
+        is_best = np.argmin([point["errors"] for point in search], 0) == len(search) - 1
+        for row in np.flatnonzero(is_best).tolist():
             best[row] = _share_of(networks, row), held_out[:, row]
     if not search:
         raise InputError("Training diverged at every point of the grid. Lower `grid.learning_rate`.")

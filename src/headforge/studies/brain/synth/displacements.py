@@ -72,7 +72,7 @@ def _from_arrays(path: Path) -> tuple[np.ndarray, ...]:
     try:
         arrays = read_matlab(path) if path.suffix.lower() == ".mat" else np.load(path, allow_pickle=False)
         return tuple(np.asarray(arrays[key]).squeeze() * 1.0 for key in _KEYS)
-    except (KeyError, IndexError, TypeError, ValueError, EOFError, zipfile.BadZipFile):
+    except KeyError, IndexError, TypeError, ValueError, EOFError, zipfile.BadZipFile:
         raise InputError(f"{path} must hold the numeric arrays {', '.join(_KEYS)}.") from None
 
 

@@ -154,7 +154,9 @@ def _map_design(design: Design, points_mm: np.ndarray, job: _Job, predictor: Pre
     at_35 = np.where(np.isfinite(slower), slower, hic15)
     is_child = np.array([shot.headform == "child" for shot in shots])
     ncap = ncap_points(hic15[known]) if job.shot.speed_km_h == NCAP_KM_H else None
-    rows = list(map(_row, np.nan_to_num(points_mm) @ design.turn, wraps_mm, shots, answers, slower))
+    rows = list(
+        map(_row, np.nan_to_num(points_mm) @ design.turn, wraps_mm, shots, answers, slower, strict=True)
+    )
     notes = list(design.notes)
     if not known.all():
         notes.append(f"{np.sum(~known)} points have no result, and count towards no rating: see their notes.")

@@ -36,7 +36,7 @@ class Answer:
 class Predictor:
     """A point that the model's training never came near goes to the solver."""
 
-    def __init__(self, design: Design, meshing: Meshing | None, surrogate: "Surrogate | None") -> None:
+    def __init__(self, design: Design, meshing: Meshing | None, surrogate: Surrogate | None) -> None:
         self._structure, self._meshing, self._surrogate = design.structure, meshing, surrogate
         self._target = Target(design.structure, design.turn)
 
@@ -68,7 +68,7 @@ class Predictor:
         return answers
 
     def _predict(
-        self, surrogate: "Surrogate", points_mm: np.ndarray, launches: list[Launch]
+        self, surrogate: Surrogate, points_mm: np.ndarray, launches: list[Launch]
     ) -> tuple[np.ndarray, list[str]]:
         surveyor, drafting = Surveyor(self._structure), "draft_hic15" in surrogate.fields
 

@@ -24,7 +24,7 @@ class Shot:
     angle_deg: float | None = None  # by default the headform's own
     friction: float = 0.3
 
-    def checked(self, place: str) -> "Shot":
+    def checked(self, place: str) -> Shot:
         if self.headform not in HEADFORMS:
             raise InputError(
                 f"{place}: there is no headform `{self.headform}`. Choose {', '.join(HEADFORMS)}."

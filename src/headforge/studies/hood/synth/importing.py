@@ -119,7 +119,7 @@ def import_results(
 
 
 def _store_results(task: _Imported, _before: Fields, _threads: int) -> Fields:
-    return stacked(list(map(site_fields, task.points_mm, task.shots))) | stacked(task.results)
+    return stacked(list(map(site_fields, task.points_mm, task.shots, strict=True))) | stacked(task.results)
 
 
 def _words(rows: Table, name: str) -> list[str]:

@@ -78,7 +78,7 @@ def make_drafts(task: Task, _before: Fields, threads: int) -> Fields:
 def make_features(task: Task, _before: Fields, _threads: int) -> Fields:
     samples: list[dict] = []
     for design, points_mm, shots in task.sites():
-        launches = map(Target(design.structure).along_centreline, points_mm, shots)
+        launches = map(Target(design.structure).along_centreline, points_mm, shots, strict=True)
         samples += map(Surveyor(design.structure).features, launches)
     return stacked(samples)
 

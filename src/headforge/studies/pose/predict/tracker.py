@@ -201,7 +201,7 @@ class Tracker:
                     f"The images of {name} change size part of the way through. Track each part alone."
                 )
         usable = ~blank_pictures(images)
-        is_repeated = usable & list(map(np.array_equal, images, self._previous))
+        is_repeated = usable & list(map(np.array_equal, images, self._previous, strict=True))
         self._previous = images
         if is_repeated.any() and not self._trust_repeats:
             return Flag.REPEATED

@@ -33,7 +33,7 @@ def render_passes(task: Task, _: Fields, _threads: int) -> Fields:
     """The recipe's `passes` for each frame of `task`."""
     geometry = _geometry(task.take)
     names = task.take.sequence.recipe.passes
-    frames = []
+    frames: list[Fields] = []
     for frame in task.frames:
         views = [_View(geometry, frame, camera) for camera in range(len(geometry.finders))]
         frames.append({name: np.array([getattr(view, name)() for view in views]) for name in names})

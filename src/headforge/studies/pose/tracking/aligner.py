@@ -171,7 +171,7 @@ class Aligner:
     def _rotate_cameras(self, rotations: np.ndarray | None) -> None:
         projections = self._steady_projections
         if rotations is not None and rotations.any():
-            cameras = map(Camera.rotated, self.view.cameras, rotations)
+            cameras = map(Camera.rotated, self.view.cameras, rotations, strict=True)
             projections = np.array([camera.matrix @ camera.from_rig[:3] for camera in cameras])
         self.rays = self.rays._replace(projections=projections)
         self._scouts = self._scouts._replace(projections=projections)

@@ -28,7 +28,7 @@ class Equations(NamedTuple):
     matrix: Any  # numpy's or torch's
     vector: Any
 
-    def marginalised(self, first: int) -> "Equations":
+    def marginalised(self, first: int) -> Equations:
         """For the unknowns after the `first` so many, whatever those may be (the Schur complement)."""
         coupling = np.linalg.solve(self.matrix[:first, :first], self.matrix[:first, first:]).T
         matrix = self.matrix[first:, first:] - coupling @ self.matrix[:first, first:]

@@ -26,7 +26,8 @@ class AdaptedRig:
     @classmethod
     def from_stored(cls, values: dict[str, Any]) -> Self:
         def calibration(stored: dict[str, Any]) -> Calibration:
-            return Calibration(**stored | {"cameras": list(map(Camera.from_dict, stored["cameras"]))})
+            cameras = list(map(Camera.from_dict, stored["cameras"]))
+            return Calibration(cameras, stored["known"], stored["is_metric"])
 
         return cls(calibration(values["stated"]), calibration(values["refined"]))
 

@@ -32,7 +32,7 @@ class Rays(NamedTuple):
     nodes: np.ndarray  # (cell, 4): the relief unknowns around it
     node_shares: np.ndarray
 
-    def subset(self, chosen: np.ndarray) -> "Rays":
+    def subset(self, chosen: np.ndarray) -> Rays:
         per_cell = ("cells", "centres_px", "reaches_mm", "nodes", "node_shares")
         return self._replace(**{name: getattr(self, name)[chosen] for name in per_cell})
 

@@ -33,7 +33,7 @@ class Frame(NamedTuple):
 
     images: Images
     camera_motions: list[CameraMotion]  # of every camera, since the first frame
-    key: "KeyView"  # through which `texture` was taken
+    key: KeyView  # through which `texture` was taken
     texture: Texture
 
 

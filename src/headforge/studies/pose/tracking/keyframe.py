@@ -52,7 +52,7 @@ class Keyframe:
     def _differentiate(self) -> np.ndarray:
         picture = np.full(self._shape, np.nan, np.float32)
         picture.ravel()[self._pixels] = self._mean
-        return np.array([self._cut(slope) for slope in np.gradient(picture, axis=(2, 1))])
+        return np.array([self._cut(np.gradient(picture, axis=axis)) for axis in (2, 1)])
 
 
 def _neighbours(cells: np.ndarray) -> np.ndarray:

@@ -40,13 +40,15 @@ class SurveyedEstimator(Estimator):
         stated = [Camera.from_dict(camera) for camera in model.fitted["stated_cameras"]]
         self.survey = SurveyedView.from_stored(model.fitted["cameras"], arrays).recalibrated(stated, cameras)
         if masks:
-            undistorted = list(map(_undistorted_mask, self.survey.cameras, masks))
+            undistorted = list(map(_undistorted_mask, self.survey.cameras, masks, strict=True))
             self.survey = replace(self.survey, mask=np.array(undistorted))
 
     def start(self, images: Images) -> bool:
         resized = resize_pictures(images, self._size_px)
         self._aligner = Aligner(self.survey.view, resized, self._trust)
-        self._backgrounds = list(map(Background, self.survey.cameras, resized, self.survey.backgrounds()))
+        self._backgrounds = list(
+            map(Background, self.survey.cameras, resized, self.survey.backgrounds(), strict=True)
+        )
         self._cameras = [
             camera.resized(image.shape[::-1])
             for camera, image in zip(self.survey.cameras, images, strict=True)

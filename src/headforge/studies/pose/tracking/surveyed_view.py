@@ -39,7 +39,9 @@ class SurveyedView:
         if given is None:
             return self
         given = [camera.resized(self.cameras[0].size_px) for camera in given]
-        return self if all(map(Camera.is_close_to, given, stated)) else replace(self, cameras=given)
+        return (
+            self if all(map(Camera.is_close_to, given, stated, strict=True)) else replace(self, cameras=given)
+        )
 
     def backgrounds(self) -> list[np.ndarray]:
         """For each camera, the fixed edges and what is beside them, but for skin."""

@@ -134,7 +134,7 @@ class _Adapter:
         def check(piece: Clip) -> _Checked | None:
             if self.has_labels:
                 run = run_through(model, piece)
-                return run and _Checked(run, piece.poses(), run.poses - piece.poses())
+                return _Checked(run, piece.poses(), run.poses - piece.poses()) if run else None
             both = poses_both_ways(model, piece)
             if both is None:
                 return None

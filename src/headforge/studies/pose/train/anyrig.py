@@ -56,7 +56,7 @@ def _cautious_trust(features: np.ndarray) -> np.ndarray:
 def _lessons(model: FoundModel, pieces: list[Clip]) -> list[Lesson]:
     def lesson(number: int) -> Lesson | None:
         run = run_through(model, pieces[number], live=number % _LIVE_EVERY == _LIVE_EVERY - 1)
-        return run and lesson_of(run, pieces[number].poses())
+        return lesson_of(run, pieces[number].poses()) if run else None
 
     lessons = progress(map_threads(lesson, range(len(pieces))), "Measuring motion", len(pieces))
     found = [one for one in lessons if one]

@@ -10,7 +10,13 @@ import torch
 from headforge.learning.history import History
 from headforge.learning.trainer import Job
 from headforge.measures.frames import matrix_to_pose
-from headforge.studies.pose.tracking.bundle import WORTH_FRAMES, Equations, node_shares, shared_equations, weigh
+from headforge.studies.pose.tracking.bundle import (
+    WORTH_FRAMES,
+    Equations,
+    node_shares,
+    shared_equations,
+    weigh,
+)
 from headforge.studies.pose.tracking.found_view import HINTS
 from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, Rays
 from headforge.studies.pose.tracking.history import HISTORY

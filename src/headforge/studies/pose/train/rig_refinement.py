@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from headforge.formats.calibration import Calibration
+from headforge.formats.calibration import Calibration, Known
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import adjoint, matrix_to_pose
 from headforge.progress import progress
@@ -37,7 +37,7 @@ def refine_rig(model: FoundModel, pieces: list[Clip], *, with_labels: bool) -> A
     # Without a rig's frame, the head frame of this first piece serves as one.
     cameras = stated.cameras if stated.placed else first.key.found.rig.cameras
     pivot = first.to_output @ FACE_PIVOT
-    known = "all" if stated.placed or with_labels else "stereo"
+    known: Known = "all" if stated.placed or with_labels else "stereo"
     rig = AdaptedRig(stated, Calibration(cameras, known, is_metric=stated.has_extrinsics or with_labels))
 
     for _ in progress(range(_ITERATIONS), "Calibrating the cameras", _ITERATIONS):

@@ -89,7 +89,9 @@ def _view_through(
     cameras: list[Camera], matches: list[list[Matches]], fixed: np.ndarray, landmarks: np.ndarray
 ) -> tuple[SurveyedView, np.ndarray]:
     """The view, and which cameras show too little skin to be masked."""
-    mask, depth_mm = map(np.array, zip(*map(_skin_and_depth, cameras, matches, fixed), strict=True))
+    mask, depth_mm = map(
+        np.array, zip(*map(_skin_and_depth, cameras, matches, fixed, strict=True), strict=True)
+    )
     is_blind = np.bincount(skin_cells(mask)[:, 0], minlength=len(cameras)) < _LEAST_SKIN_CELLS
     mask[is_blind] = True
     return SurveyedView(cameras=cameras, mask=mask, depth_mm=depth_mm, landmarks=landmarks), is_blind

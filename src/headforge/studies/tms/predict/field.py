@@ -135,7 +135,7 @@ def _on_voxels(
         field[i, j, k] = values = field_at(transform_points(labels.affine, np.c_[np.full_like(j, i), j, k]))
         strength[i, j, k] = np.linalg.norm(values.reshape(len(j), -1), axis=1)
 
-    list(map_threads(fill, np.flatnonzero(labels.values.any((1, 2)))))
+    list(map_threads(fill, np.flatnonzero(labels.values.any((1, 2))).tolist()))
     return labels.like(field), labels.like(strength)
 
 

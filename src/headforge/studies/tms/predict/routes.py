@@ -36,7 +36,7 @@ class Head:
     image: Volume  # as it was given: results come on its grid
     t1: Volume | None = None  # normalised
     conductivity_s_m: Volume | None = None  # if not the labels' own
-    network: "Trained | None" = None  # if it stands in for the solver
+    network: Trained | None = None  # if it stands in for the solver
 
     @cached_property
     def scalp(self) -> Scalp:
@@ -72,7 +72,7 @@ class Head:
                 "A `segment` model takes any."
             )
         strengths = self.network.strengths(self._blurred_t1, placements)
-        return list(map(Volume, strengths, placements @ self.network.to_coil))
+        return list(map(Volume, strengths, placements @ self.network.to_coil, strict=True))
 
 
 def load_head(path: PathLike, model: PathLike | None = None) -> Head:
@@ -96,7 +96,7 @@ def load_head(path: PathLike, model: PathLike | None = None) -> Head:
     return head
 
 
-def from_t1(path: Path, image: Volume, t1: Volume, solid: Volume, trained: "Trained") -> Head:
+def from_t1(path: Path, image: Volume, t1: Volume, solid: Volume, trained: Trained) -> Head:
     head = partial(Head, path=path, image=image, t1=t1)
     if trained.model.kind == "segment":
         labels, conductivity_s_m = trained.segment(t1, solid)

@@ -62,7 +62,7 @@ def lay_out(
     points_mm = scalp.towards(fan(axis, reach_mm / float(np.linalg.norm(axis)), positions))
     points_mm = points_mm[np.isfinite(points_mm[:, 0])]
     half = 90 if inductor_of(coil).is_figure_of_eight and not signed else 180
-    yaws_deg = np.arange(-half, half, YAW_STEP_DEG) + YAW_STEP_DEG
+    yaws_deg = np.arange(-half, half, YAW_STEP_DEG, dtype=float) + YAW_STEP_DEG
     placements = np.stack([scalp.placements(points_mm, yaw_deg, distance_mm) for yaw_deg in yaws_deg], 1)
     clear = scalp.is_clear(coil, placements.reshape(-1, 4, 4)).reshape(placements.shape[:2])
     if not clear.any():

@@ -53,7 +53,7 @@ def target_points_mm(
 def triple(given: Target, option: str) -> np.ndarray:
     try:
         values = np.array(re.split(r"\s*,\s*|\s+", given.strip()) if isinstance(given, str) else given, float)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         values = np.zeros(0)
     if values.shape != (3,) or not np.all(np.abs(values) < 1e4):
         raise InputError(f"{option} {given}: write it as X,Y,Z, like -37,-21,58.")

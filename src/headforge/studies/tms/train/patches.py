@@ -29,7 +29,8 @@ def cut_patches(dataset: Dataset, split: str, count: int, seed: int) -> list[np.
         near_skull = ndimage.binary_dilation(coarse == Tissue.BONE, iterations=3)
         anywhere, skull = np.argwhere(coarse >= 0), np.argwhere(near_skull & (coarse > 0))
         for own in np.flatnonzero(owners == head):
-            x, y, z = 3 * rng.choice(skull if len(skull) and rng.random() < _NEAR_SKULL_SHARE else anywhere)
+            corners = skull if len(skull) and rng.random() < _NEAR_SKULL_SHARE else anywhere
+            x, y, z = 3 * corners[rng.choice(len(corners))]
             patches[:, own] = both[:, x : x + PATCH_MM, y : y + PATCH_MM, z : z + PATCH_MM]
     return list(patches)
 
