@@ -1,4 +1,4 @@
-# The model to take to real heads: many subjects, with more varied seating and light.
+# A better model of the default rig: many subjects, with more varied seating and light.
 study: pose
 sequences: 240
 frames: 42

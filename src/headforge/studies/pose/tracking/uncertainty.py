@@ -5,12 +5,12 @@ import numpy as np
 from headforge.formats.calibration import Calibration
 from headforge.measures.frames import adjoint, cross_matrix, matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Alignment
-from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, normal_equations
+from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, normal_equations, pose_normal_equations
 from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD
 from headforge.studies.pose.tracking.matching import GX_R, GY_R
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
 
-FOUND_CUES = 4
+FOUND_CUES = 5
 _CLUSTER_CELLS = 5
 # Standard deviations of what the face alone cannot tell: the head frame's axes and origin, and the log of
 # a guessed focal length.
@@ -26,10 +26,11 @@ def surveyed_cues(alignment: Alignment) -> np.ndarray:
 
 
 def found_covariances(alignment: Alignment) -> np.ndarray:
-    """(4, 6, 6) covariances of a small further motion, all from this frame's own residuals.
+    """(`FOUND_CUES`, 6, 6) covariances of a small further motion, all from this frame's own residuals.
 
-    They are: the cells' disagreement; that of whole regions, such as a brow that moves; the disagreement's
-    growth with the motion, as shading fails to follow the skin; and the relief that is still unknown.
+    They are: the cells' disagreement; that of whole regions, such as a brow that moves; that of the cameras,
+    as when they are out of step; the error's growth with the motion, as shading fails to follow the skin;
+    and the relief that is still unknown.
     """
     rays = alignment.rays
     influences = _influences(alignment)
@@ -47,10 +48,27 @@ def found_covariances(alignment: Alignment) -> np.ndarray:
         [
             influences.T @ influences + 0.1 * inverse,
             by_region @ by_region.T,
+            _disagreement_of_cameras(alignment) * inverse,
             flow_px2 * inverse,
             by_relief @ alignment.relief.covariance @ by_relief.T,
         ]
     )
+
+
+def _disagreement_of_cameras(alignment: Alignment) -> float:
+    """The χ² for each degree of freedom by which the cameras would fit better with poses of their own."""
+    evidence = alignment.evidence
+    cameras = alignment.rays.cells[:, 0]
+    if cameras[-1] == 0:
+        return 0.0
+    edges = np.searchsorted(cameras, np.arange(cameras[-1] + 2))
+    chi_squared = 0.0
+    for own in map(slice, edges[:-1], edges[1:], strict=True):
+        matrix, vector = pose_normal_equations(
+            evidence.slopes[own], evidence.sums[own], alignment.weights[own]
+        )
+        chi_squared += vector @ np.linalg.solve(matrix + np.eye(POSE_UNKNOWNS), vector)
+    return chi_squared / (POSE_UNKNOWNS * cameras[-1])
 
 
 def _influences(alignment: Alignment) -> np.ndarray:

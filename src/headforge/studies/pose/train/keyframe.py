@@ -20,7 +20,7 @@ from headforge.studies.pose.train.job import PoseJob
 from headforge.studies.pose.train.labels import labelled_runs, require_related_labels
 from headforge.studies.pose.train.samples import augmented_epochs, collect
 from headforge.studies.pose.train.survey import survey_rig
-from headforge.studies.pose.train.trust_net import TrustNet
+from headforge.studies.pose.train.trust_net import TrustNet, weighted_step
 
 AlignerFor = Callable[[Clip, np.ndarray], Aligner]
 # Left free, the network trusts a few cells only, too few to learn the face's relief from.
@@ -104,16 +104,9 @@ def _pose_loss(
     """The distance from the true pose after one weighted least-squares step."""
     everywhere = network(features.flatten(0, 1)).unflatten(0, features.shape[:2])
     trust = everywhere[:, *grid_index]
-    with torch.autocast(features.device.type, enabled=False):
-        by_x, by_y = slopes.unbind(2)
-        xx, xy, yy, bx, by = sums[..., None].unbind(2)
-        pulled = (
-            torch.stack([xx * by_x + xy * by_y, xy * by_x + yy * by_y], 2) * trust.float()[..., None, None]
-        )
-        matrix = pulled.flatten(1, 2).mT @ slopes.flatten(1, 2) + torch.eye(6, device=slopes.device)
-        step = torch.linalg.solve(matrix, (trust.float()[..., None] * (bx * by_x + by * by_y)).sum(1))
-        miss = ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
-        return miss + _DISTRUST_COST * miss.detach() * (everywhere.float() - 1).square().mean()
+    step = weighted_step(trust, slopes, sums)
+    miss = ((step - true_step).square().mean(1) + _NOISE_FLOOR**2).sqrt().mean() / _NOISE_FLOOR
+    return miss + _DISTRUST_COST * miss.detach() * (everywhere.float() - 1).square().mean()
 
 
 def _errors_and_cues(aligner_for: AlignerFor, clip: Clip, images: np.ndarray) -> Iterator[list[np.ndarray]]:
