@@ -50,7 +50,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def scene(home):
-    images, truth, cameras = rendered(home / "dataset", {})
+    images, truth, cameras = rendered(home / "dataset", {"passes": ["mask"]})
     headforge.export(home / "dataset", home / "files")
     return images[:FRAMES], truth[:FRAMES], cameras
 
@@ -154,10 +154,10 @@ def test_a_calibration_that_does_not_fit_is_refused(scene):
         track(images, cameras=cameras[::-1])
 
 
-def test_a_mask_chooses_what_is_tracked(scene):
+def test_a_mask_chooses_what_is_tracked(scene, home):
     images, truth, cameras = scene
-    masks = np.zeros((2, 240, 320), np.uint8)
-    masks[:, :130] = 255
+    masks = 255 * np.isin(read_all(home / "dataset", "mask")[0], (1, 2)).astype(np.uint8)
+    masks[:, 130:] = 0
     frozen = images.copy()
     frozen[:, :, 130:] = images[0, :, 130:]
     tracked = list(Tracker(cameras=cameras, masks=list(masks)).track_recording(frozen))

@@ -202,7 +202,9 @@ def copy_frames(camera, folder, change):
 
 
 def test_a_small_face_keeps_its_pixels_and_a_large_one_is_shrunk(cameras, tmp_path):
-    far = copy_frames(cameras[0], tmp_path / "far", lambda image: np.pad(image, [[240], [480]], "edge"))
+    far = copy_frames(
+        cameras[0], tmp_path / "far", lambda image: np.pad(image[::2, ::2], [[300], [560]], "edge")
+    )
     near = copy_frames(cameras[1], tmp_path / "near", lambda image: cv2.resize(image, (1280, 960)))
     small = copy_frames(cameras[1], tmp_path / "small", lambda image: image[30:210])
     assert import_footage([near], tmp_path / "shrunk")["size_px"][0] < 640

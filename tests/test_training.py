@@ -180,7 +180,7 @@ def test_doctor_gives_the_cure_for_what_is_absent(monkeypatch):
     report = json.loads(cli("doctor", "--json").stdout)
     assert report["healthy"]
     assert not report["parts"]["blender"]["ok"]
-    assert "pip install" in report["parts"]["blender"]["found"]
+    assert "make install EXTRAS=blender" in report["parts"]["blender"]["found"]
 
 
 def test_two_processes_under_torchrun_train_what_one_does(dataset, tmp_path):

@@ -4,7 +4,7 @@ import math
 
 from headforge.studies.pose.fields import blank_pictures, stored_size_px
 from headforge.studies.pose.synth.recordings import Recording
-from headforge.studies.pose.tracking.finder import HeadFinder
+from headforge.studies.pose.tracking.finder import CONVINCING_CM2, HeadFinder
 
 _FINEST_MM_PER_PX = 0.6  # on the skin: the tracker itself shrinks a face that is seen in more detail
 
@@ -38,7 +38,9 @@ def _needed_sizes_px(recording: Recording, finder: HeadFinder | None) -> list[tu
     sizes_px = []
     for image, camera in zip(images, recording.calibration.cameras, strict=True):
         sighting = finder.find(image, camera)
-        scale = min(sighting.mm_per_px / _FINEST_MM_PER_PX, 1) if sighting else 1
+        scale = 1.0
+        if sighting and sighting.evidence_cm2 > CONVINCING_CM2:
+            scale = min(sighting.mm_per_px / _FINEST_MM_PER_PX, 1)
         width, height = camera.size_px
         shrunk_px = (round(scale * width), round(scale * height))
         sizes_px.append(max(shrunk_px, stored_size_px(camera.size_px), key=math.prod))

@@ -29,7 +29,7 @@ _SEARCH_PAUSES = (1, 2, 4, 8, 15, 30, 60, 120)
 
 class Flag(StrEnum):
     OK = "ok"
-    OUT_OF_RANGE = "out_of_range"  # beyond the motion seen in training
+    OUT_OF_RANGE = "out_of_range"  # too far from a keyframe, or beyond the motion seen in training
     CAMERA_LOST = "camera_lost"  # a camera is covered, was bumped, or does not find the face
     LOST = "lost"  # no camera finds the face; this and the next two have no pose
     DROPPED = "dropped"
@@ -215,10 +215,11 @@ class Tracker:
             estimate = self._estimator.estimate(*frame)
         if not estimate.seeing.any():
             return _unknown(Flag.LOST)
-        extent = np.abs(estimate.pose if estimate.in_model_frame is None else estimate.in_model_frame)
-        flag = Flag.OK
-        if (extent > _RANGE_MARGIN * np.array(self.model.fitted["training_range"])).any():
-            flag = Flag.OUT_OF_RANGE
+        is_out_of_range = estimate.is_out_of_range
+        if is_out_of_range is None:
+            limits = _RANGE_MARGIN * np.array(self.model.fitted["training_range"])
+            is_out_of_range = bool((np.abs(estimate.pose) > limits).any())
+        flag = Flag.OUT_OF_RANGE if is_out_of_range else Flag.OK
         if estimate.bumped or not estimate.seeing.all():
             flag = Flag.CAMERA_LOST
         return Tracked(estimate.pose, estimate.half_width, flag, estimate.tracing)

@@ -33,10 +33,10 @@ from headforge.studies.pose.tracking.pictures import Texture
 from headforge.studies.pose.tracking.view import RigView, skin_cells
 
 NEAR_REACH, FAR_REACH = 5, 20  # half-size pixels around the guess
-# As shares of this sequence's usual agreement: below the first, search wider; below the second, a
+# As shares of each camera's usual agreement: below the first, search wider; below the second, a
 # camera is lost. The usual agreement depends on the skin's texture and the sensor's noise.
-_GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.55
-_FAINTEST_AGREEMENT, _AGREEMENT_FRAMES = 0.25, 20
+_GOOD_AGREEMENT, _LEAST_AGREEMENT = 0.8, 0.4
+_FAINTEST_AGREEMENT, _AGREEMENT_FRAMES = 0.35, 20
 _SETTLED_PX, _MOST_ROUNDS = 0.07, 5
 _REHEARSED_FRAMES = 16
 _MATCH_ERROR_PX = 0.7
@@ -103,7 +103,10 @@ class Aligner:
         key_texture = view.texture_of(key_images)
         self._key = Keyframe(key_texture, cells)
         self._earlier = key_texture, self.rays, np.eye(4), np.zeros((len(cells), 2))
-        self._motion, self._usual_agreement, self._frames_seen = np.eye(4), _FAINTEST_AGREEMENT, 0
+        self._motion = np.eye(4)
+        self._usual_agreement = np.full(len(view.cameras), _FAINTEST_AGREEMENT)
+        self._usable = np.ones(len(view.cameras), bool)
+        self._frames_seen = 0
 
     def rewind(self, motion: np.ndarray | None = None) -> None:
         """Go back to the keyframe, or to the 4×4 `motion` from it, keeping what was learned of the face."""
@@ -123,11 +126,12 @@ class Aligner:
     ) -> Alignment:
         """The head's motion in `frame`, from the `usable` cameras, which have these rotation vectors."""
         self._rotate_cameras(camera_rotations)
+        self._usable = np.broadcast_to(usable, len(self.view.cameras))
         judged = self._locate(frame, self._motion, NEAR_REACH)
-        doubtful = judged.agreement.min() < _GOOD_AGREEMENT * self._usual_agreement  # a jerk, or a cover
-        if doubtful or not self._frames_seen:
+        is_doubtful = judged.agreement < _GOOD_AGREEMENT * self._usual_agreement  # a jerk, or a cover
+        if (is_doubtful & usable).any() or not self._frames_seen:
             attempts = [judged, *(self._locate(frame, at, FAR_REACH) for at in (self._motion, np.eye(4)))]
-            judged = max(attempts, key=lambda attempt: attempt.agreement.sum())
+            judged = max(attempts, key=lambda attempt: attempt.agreement @ self._usable)
         seeing = usable & (judged.agreement >= _LEAST_AGREEMENT * self._usual_agreement)
         reshape = self.relief.is_too_rough_for(_mean_square(judged.flow_px))
         unmoved = self._key.compare_unmoved(frame)
@@ -150,7 +154,7 @@ class Aligner:
         if seeing.any():
             self._motion = estimate.motion
         if seeing.all():
-            self._learn_agreement(evidence.agreement.min())
+            self._learn_agreement(evidence.agreement)
             self._key.average_in(evidence.warped)
             self._learn_relief(frame, evidence, trust[:, -1])
             if self._history:
@@ -176,10 +180,10 @@ class Aligner:
         self.rays = self.rays._replace(projections=projections)
         self._scouts = self._scouts._replace(projections=projections)
 
-    def _learn_agreement(self, agreement: float) -> None:
+    def _learn_agreement(self, agreement: np.ndarray) -> None:
         self._frames_seen += 1
         change = (agreement - self._usual_agreement) / min(self._frames_seen + 1, _AGREEMENT_FRAMES)
-        self._usual_agreement = max(self._usual_agreement + change, _FAINTEST_AGREEMENT)
+        self._usual_agreement = np.maximum(self._usual_agreement + change, _FAINTEST_AGREEMENT)
 
     def _learn_relief(self, frame: Texture, now: Evidence, trust: np.ndarray) -> None:
         """From the parallax since a recent frame.
@@ -209,7 +213,8 @@ class Aligner:
             self._key.coarse, frame.coarse, self._scouts.cells, flow_px, reach
         )
         misses_px = found_px - flow_px
-        weights = fit_pose_robustly(slopes, misses_px, correlation.clip(0, 1) ** 2, _MATCH_TOLERANCE_PX)
+        confidence = correlation.clip(0, 1) ** 2 * self._usable[self._scouts.cells[:, 0]]
+        weights = fit_pose_robustly(slopes, misses_px, confidence, _MATCH_TOLERANCE_PX)
         flow_px2 = weights @ np.square(found_px).sum(1) / (weights.sum() + 1e-9)
         reshape = self.relief.is_too_rough_for(flow_px2)
         matches = _Matches(
@@ -225,8 +230,12 @@ class Aligner:
         flow_px, slopes = predict_flow(self.rays, *estimate)
         warped = self._key.warp(frame, flow_px)
         sums = self._key.compare(warped)
-        noise, agreement = noise_variance(sums), mean_correlation(sums, self.rays.cells)
-        return Evidence(estimate, slopes, sums, flow_px, warped, noise, plain_weights(sums, noise), agreement)
+        noise = noise_variance(sums)
+        agreement = mean_correlation(sums, self.rays.cells, self._key.contrasts)
+        weights = plain_weights(sums, noise)
+        if not self._usable.all():
+            weights *= self._usable[self.rays.cells[:, 0]]
+        return Evidence(estimate, slopes, sums, flow_px, warped, noise, weights, agreement)
 
     def _features(self, unmoved: np.ndarray, evidence: Evidence) -> np.ndarray:
         of_cells = cell_features(

@@ -39,6 +39,10 @@ class _Patches(NamedTuple):
     def chi_squared_of(self, rotation: np.ndarray) -> np.ndarray:
         return self.chi_squared + (self.matrices @ rotation - 2 * self.vectors) @ rotation
 
+    def agreeing_share(self, rotation: np.ndarray) -> float:
+        """Of all the patches, found or not."""
+        return float((self.is_found & (self.chi_squared_of(rotation) < _AGREEING_CHI_SQUARED)).mean())
+
 
 class Background:
     """Watches the patches of `key_image` that have contrast and lie where `is_fixed` is true.
@@ -81,13 +85,11 @@ class Background:
         if not self._is_watching:
             return STEADY
         blurred = self._blurred(image)
-        rotation = self._start
-        for _ in range(4):
-            whole_px = np.rint(self._flow_slopes @ rotation).clip(-_MARGIN_PX, _MARGIN_PX)
-            patches = self._compare(blurred, whole_px)
-            rotation = _fit_robustly(patches)
-            if np.abs(self._flow_slopes @ rotation - whole_px).max() < 0.8:
-                break
+        patches, rotation = self._align(blurred, self._start)
+        if patches.agreeing_share(rotation) < 0.6:  # a bump may be too large for gradients to follow
+            wider = self._align(blurred, self._search(blurred))
+            if wider[0].agreeing_share(wider[1]) > patches.agreeing_share(rotation) + 0.1:
+                patches, rotation = wider
         if patches.is_found.mean() < 0.25:
             self._start = np.zeros(3)
             return CameraMotion(np.zeros(3), True)
@@ -108,6 +110,27 @@ class Background:
             self._usual_shift_px2 += (shift_px2 - self._usual_shift_px2) / _MEMORY_FRAMES
         self._start = rotation if is_bumped else np.zeros(3)
         return CameraMotion(rotation, bool(is_bumped))
+
+    def _align(self, blurred: np.ndarray, rotation: np.ndarray) -> tuple[_Patches, np.ndarray]:
+        for _ in range(4):
+            whole_px = np.rint(self._flow_slopes @ rotation).clip(-_MARGIN_PX, _MARGIN_PX)
+            patches = self._compare(blurred, whole_px)
+            rotation = _fit_robustly(patches)
+            if np.abs(self._flow_slopes @ rotation - whole_px).max() < 0.8:
+                break
+        return patches, rotation
+
+    def _search(self, blurred: np.ndarray) -> np.ndarray:
+        """The pan and tilt, on a coarse grid, at which some of the patches correlate best."""
+        some = slice(None, None, len(self._pixels) // 16 + 1)
+        steps = np.linspace(-_MARGIN_PX, _MARGIN_PX, 9) / self._camera.focal_px[0]
+        rotations = np.array([[tilt, pan, 0] for tilt in steps for pan in steps])
+        whole_px = np.rint(self._flow_slopes[some] @ rotations.T).clip(-_MARGIN_PX, _MARGIN_PX)
+        offsets = (whole_px[:, 0] + whole_px[:, 1] * blurred.shape[1]).astype(int)
+        levels = blurred.take(self._pixels[some, None] + offsets[..., None])
+        levels -= levels.mean(2, keepdims=True)
+        products = (levels @ self._templates[some, :, None])[..., 0]
+        return rotations[(products / (np.linalg.norm(levels, axis=2) + 1e-6)).sum(0).argmax()]
 
     def _blurred(self, image: np.ndarray) -> np.ndarray:
         shrunk = cv2.resize(image, self._camera.size_px, interpolation=cv2.INTER_AREA)

@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
     half_width: np.ndarray
     seeing: np.ndarray  # whether each camera found the face
     bumped: bool = False  # whether the pose comes from a camera that was bumped
-    in_model_frame: np.ndarray | None = None  # the pose as the training range is stated, if that differs
+    is_out_of_range: bool | None = None  # None leaves that to the model's training range
     tracing: Tracing | None = None
     cues: np.ndarray | None = None  # (6, cue): the variances that `half_width` is mixed from
 

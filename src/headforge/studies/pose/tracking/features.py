@@ -46,12 +46,16 @@ def _mean_residuals(sums: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def mean_correlation(sums: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Over each camera's cells. One that is out of sight counts as zero."""
+def mean_correlation(sums: np.ndarray, cells: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+    """Over each camera's cells, weighted by their `contrasts`. One that is out of sight counts as zero.
+
+    Unweighted, smooth skin would decide it, where there is only noise to correlate.
+    """
     totals, counts = np.zeros(cells[-1, 0] + 1), np.zeros(cells[-1, 0] + 1)
     for cell in range(len(sums)):
-        totals[cells[cell, 0]] += (sums[cell, ENERGY] - sums[cell, RESIDUAL]) / (sums[cell, ENERGY] + 1e-9)
-        counts[cells[cell, 0]] += 1
+        correlation = (sums[cell, ENERGY] - sums[cell, RESIDUAL]) / (sums[cell, ENERGY] + 1e-9)
+        totals[cells[cell, 0]] += contrasts[cell] * correlation
+        counts[cells[cell, 0]] += contrasts[cell]
     return totals / counts
 
 

@@ -35,8 +35,10 @@ _MIRRORED_CHANNELS = [
     *(index ^ 1 for index in range(FINDER_OUTPUTS)[CLASS_LOGITS]),
 ]
 _LEAST_MATCHES, _MOST_MATCHES = 20, 500
-# The area of the template that is recognised, and fits one pose: enough to stop searching, and the least.
-_CERTAIN_CM2, LEAST_EVIDENCE_CM2 = 45.0, 12.0
+# Evidence is the area of the template that is recognised, and fits one pose. A clear face gives 60 to 200.
+_CERTAIN_CM2 = 55.0  # a face that is the wrong way up gives less
+CONVINCING_CM2 = 14.0  # clutter and hands give less
+_FAINTEST_CM2 = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +108,14 @@ class HeadFinder:
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
         self._layers = NumpyLayers(arrays, "finder.")
 
-    def find(self, image: np.ndarray, camera: Camera, allowed: np.ndarray | None = None) -> Sighting | None:
+    def find(
+        self, image: np.ndarray, camera: Camera, allowed: np.ndarray | None = None, *, thorough: bool = False
+    ) -> Sighting | None:
         """The most convincing head in an 8-bit grey image, which may be on its side or upside down.
 
-        Only pixels that are true in `allowed` count. Returns None if there is no head.
+        Only pixels that are true in `allowed` count. A `thorough` search does not stop at a convincing
+        head. Returns None if nothing is like a head. A sighting under `CONVINCING_CM2` needs another
+        camera to confirm it.
         """
         lens = camera.placed(np.eye(4))
         best = None
@@ -122,9 +128,9 @@ class HeadFinder:
                     sighting = _sighting(closer, lens, allowed)
             if sighting is not None and (best is None or sighting.evidence_cm2 > best.evidence_cm2):
                 best = sighting
-            if best is not None and best.evidence_cm2 > _CERTAIN_CM2:
+            if best is not None and best.evidence_cm2 > _CERTAIN_CM2 and not thorough:
                 break
-        return best if best is not None and best.evidence_cm2 > LEAST_EVIDENCE_CM2 else None
+        return best if best is not None and best.evidence_cm2 > _FAINTEST_CM2 else None
 
     def read_whole(self, image: np.ndarray, mm_per_px: float) -> HeadMap:
         """The whole image, coarsely, given the size of its pixels at the head."""

@@ -10,7 +10,7 @@ from headforge.studies.pose.tracking.background import STEADY, Background
 from headforge.studies.pose.tracking.estimator import Estimate, Estimator, Images, Tracing
 from headforge.studies.pose.tracking.found_model import FoundModel
 from headforge.studies.pose.tracking.found_view import find_view
-from headforge.studies.pose.tracking.key_view import Frame, KeyView, Origin
+from headforge.studies.pose.tracking.key_view import FARTHEST, Frame, KeyView, Origin
 from headforge.studies.pose.tracking.sightings import RigMismatchError
 from headforge.studies.pose.tracking.uncertainty import camera_spreads, rig_covariance
 
@@ -91,7 +91,7 @@ class FoundEstimator(Estimator):
             half_width=np.sqrt(cues @ self._model.interval_factors),
             seeing=seeing,
             bumped=bumped,
-            in_model_frame=matrix_to_pose(alignment.motion),
+            is_out_of_range=key.distance_to(motion) > FARTHEST,
             tracing=Tracing(alignment, key.found.rig.cameras, key.found.used, to_own @ motion),
             cues=cues,
         )

@@ -1,6 +1,7 @@
 """A `RigView` from the footage itself: where the finder sees skin, and how far away it puts it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,20 +10,22 @@ from headforge.formats.calibration import Calibration
 from headforge.geometry.camera import Camera, pixel_grid
 from headforge.jobs.threads import map_threads
 from headforge.studies.pose.fields import PixelClass, stored_size_px
-from headforge.studies.pose.tracking.finder import HeadFinder, Sighting
+from headforge.studies.pose.tracking.finder import CONVINCING_CM2, HeadFinder, Sighting
 from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD, HeadFit, depths_mm
 from headforge.studies.pose.tracking.matching import CELL_PX
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
-from headforge.studies.pose.tracking.sightings import PlacedRig, place_rig
+from headforge.studies.pose.tracking.sightings import PlacedRig, RigMismatchError, place_rig
 from headforge.studies.pose.tracking.view import RigView, skin_cells
 from headforge.studies.pose.tracking.window import Window
 
-HINTS = ("on the head", "moving skin", "place error", "height")  # what the finder adds to a cell's features
+# What a cell's features gain from the finder, and from the keyframe. A codec freezes detail that is faint in
+# grey levels, whatever its contrast.
+HINTS = ("on the head", "moving skin", "place error", "sideways", "forwards", "height", "grey level")
 _HEAD_AREAS_PX = (9_000, 46_000)  # a smaller head is enlarged, and a larger one shrunk
 _MARGIN_PX = 8
 _FEWEST_CELLS = 20
 # How a face departs from the depths that the finder gives: (standard deviation, correlation length) in mm.
-_SHAPE_PRIOR_MM = ((3.0, 150.0), (3.0, 26.0), (6.0, 6.0))
+_SHAPE_PRIOR_MM = ((5.0, 60.0), (4.0, 20.0), (5.0, 6.0))
 _UNKNOWN_SHAPE_FACTOR = 5.0
 _OFF_THE_MAP = (1, 0, 0, 0)  # the probabilities of the classes
 
@@ -55,13 +58,22 @@ def find_view(
     `masks`, boolean and of the images' sizes, replace the finder's own idea of what to track.
     """
 
-    def sight(index: int) -> Sighting | None:
-        return finder.find(images[index], calibration.cameras[index], masks[index] if masks else None)
+    def sight(index: int, *, thorough: bool = False) -> Sighting | None:
+        mask = masks[index] if masks else None
+        return finder.find(images[index], calibration.cameras[index], mask, thorough=thorough)
 
     sightings = list(map_threads(sight, range(len(images))))
-    if not any(sightings) and not masks:
+    convincing = [one if one and one.evidence_cm2 > CONVINCING_CM2 else None for one in sightings]
+    if not any(convincing) and not masks:
         return None
-    rig = place_rig(calibration, sightings, masks)
+    if not (any(convincing) and calibration.has_extrinsics):
+        sightings = convincing
+    try:
+        rig = place_rig(calibration, sightings, masks)
+    except RigMismatchError:  # a camera may have settled for a face that is the wrong way up
+        rig = place_rig(
+            calibration, list(map_threads(partial(sight, thorough=True), range(len(images)))), masks
+        )
     faces = [
         _Face(rig, index, masks[index] if masks else None)
         for index, sighting in enumerate(rig.sightings)
@@ -85,8 +97,9 @@ def find_view(
         cameras=[windows[face].camera for face in faces],
         mask=np.array([skin[face] for face in faces]),
         depth_mm=np.array(depths),
-        hints=np.array([face.hints_in(windows[face]) for face in faces]),
+        hints=np.array([face.hints_in(windows[face], images[face.index]) for face in faces]),
         relief_priors=[face.relief_prior(is_metric=is_metric) for face in faces],
+        is_metric=is_metric,
     )
     backgrounds = list(map_threads(lambda face: face.background(finder, images[face.index]), faces))
     return FoundView(
@@ -131,25 +144,28 @@ class _Face:
             depths_mm(self._fit, self.camera, places_mm.reshape(-1, 3)).reshape(places_mm.shape[:2]).clip(20)
         )
 
-    def hints_in(self, window: Window) -> np.ndarray:
+    def hints_in(self, window: Window, image: np.ndarray) -> np.ndarray:
         centres_px = window.cell_centres_px(CELL_PX)
+        levels = cv2.resize(window.cut(image), centres_px.shape[1::-1], interpolation=cv2.INTER_AREA)
+        log_level = np.log(levels.clip(4) / 60)
         if self._sighting is None:
-            return np.zeros((*centres_px.shape[:2], len(HINTS)), np.float32)
+            return np.dstack([np.zeros((*levels.shape, len(HINTS) - 1)), log_level])
         head_map = self._sighting.head_map
         probabilities = head_map.sample(head_map.probabilities, centres_px, _OFF_THE_MAP)
         moving = probabilities[..., PixelClass.MOVING_SKIN]
         on_head = probabilities[..., PixelClass.RIGID_SKIN] + moving
-        log_error = head_map.sample(np.log(head_map.errors_mm / 4), centres_px)
-        height = head_map.sample(head_map.places_mm[..., 2] / 60, centres_px)
-        return np.stack([4 * (on_head - 1), 2 * moving, log_error, height], -1)
+        log_error = head_map.sample(np.log(head_map.errors_mm / 6), centres_px)
+        places = head_map.sample((head_map.places_mm - PLACE_CENTRE_MM) / 40, centres_px)
+        sideways = np.abs(places[..., 0]) - 1
+        return np.dstack([4 * (on_head - 1), 2 * moving, log_error, sideways, places[..., 1:], log_level])
 
     def relief_prior(self, *, is_metric: bool) -> tuple[tuple[float, float], ...]:
-        """As relative inverse depths and lengths in cells. One camera cannot tell the head's size."""
+        """As relative inverse depths and lengths in cells. Only placed cameras can tell the head's size."""
         depth_mm = max(self._centre_depth_mm - 25, 30)  # the skin is nearer than the face's centre
         mm_per_cell = CELL_PX * depth_mm / (self.zoom * np.sqrt(np.prod(self.camera.focal_px)))
         factor = 1 if self._sighting else _UNKNOWN_SHAPE_FACTOR
         shape = [(factor * spread / depth_mm, length / mm_per_cell) for spread, length in _SHAPE_PRIOR_MM]
-        return (*shape, (HEAD_SIZE_SPREAD * (0.1 if is_metric else 1), 1e4))
+        return tuple(shape if is_metric else [*shape, (HEAD_SIZE_SPREAD, 1e4)])
 
     def background(self, finder: HeadFinder, image: np.ndarray) -> np.ndarray:
         """Where the image shows neither the head nor the body, nor anything close to them."""

@@ -20,6 +20,7 @@ from headforge.studies.pose.tracking.view import ReliefPrior, RigView
 
 POSE_UNKNOWNS = 6
 _NODE_STEP_CELLS = 3
+_MEAN_RELIEF_SPREAD = 3e-4
 _TELLING_FLOW_PX2, _ENOUGH_FLOW_PX2 = (0.2, 20.0), 1500.0
 
 
@@ -82,6 +83,8 @@ def cast_rays(view: RigView, cells: np.ndarray) -> tuple[Rays, Relief]:
         _prior_information(places[places[:, 0] == index, 1:], view.relief_priors[index])
         for index in np.unique(cells[:, 0])
     ]
+    if not view.is_metric:  # left free, the scale would drift with the noise
+        blocks[0] += (len(blocks[0]) * _MEAN_RELIEF_SPREAD) ** -2
     return rays, Relief(np.zeros(len(places)), block_diag(*blocks))
 
 

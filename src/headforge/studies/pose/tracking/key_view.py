@@ -25,7 +25,9 @@ from headforge.studies.pose.tracking.uncertainty import found_covariances
 FACE_PIVOT = rigid_matrix(np.eye(3), PLACE_CENTRE_MM)
 _FEWEST_ADJUSTED_FRAMES = 4
 # A keyframe serves until the head has rotated, or the face has moved, by about this much.
-_REACH_DEG, _REACH_MM = 10.0, 20.0
+_REACH_DEG = 10.0
+_REACH_MM = 20.0
+FARTHEST = 1.5  # times that: beyond it an alignment is not to be relied on
 
 
 class Frame(NamedTuple):
@@ -76,7 +78,7 @@ class KeyView:
         Returns the alignments of the frames that every camera followed.
         """
         alignments = [self.align(*frame)[0] for frame in frames]
-        followed = [one for one in alignments if one.seeing.all() and _distance(one.motion) < 1.5]
+        followed = [one for one in alignments if one.seeing.all() and _distance(one.motion) < FARTHEST]
         if len(followed) >= _FEWEST_ADJUSTED_FRAMES:
             matrix, vector = relief_equations(followed, self.aligner.prior)
             mean = followed[-1].relief.mean + np.linalg.solve(matrix, vector)

@@ -28,6 +28,7 @@ class Keyframe:
         self._levels = self.warp(texture, np.zeros((len(cells), 2)))  # blurred as the frames will be
         self._mean, self._averaged = self._levels.copy(), 1
         self._gradient = self._differentiate()
+        self.contrasts = np.sqrt(np.nansum(np.square(self._levels), 1)) + 1e-3
 
     def _cut(self, fine: np.ndarray) -> np.ndarray:
         return fine.take(self._pixels)

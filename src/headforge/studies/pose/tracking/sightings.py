@@ -13,6 +13,8 @@ from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD, HeadFit, 
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
 
 _LARGEST_MISFIT_MM = 12.0
+_LARGEST_ANGLE_DEG = 50.0
+_SURE_CM2 = 30.0  # a sighting with less evidence may be wrong, and cannot refute a calibration
 _SCALES = (0.55, 1.35)  # from an infant's head to more than any adult's
 _FACE_SIDE_MM = 130.0  # of a square with the area of a face
 _FACING = np.array([[-1.0, 0, 0], [0, 0, -1], [0, -1, 0]])  # a camera's axes when it faces an upright head
@@ -54,8 +56,8 @@ def _among_placed_cameras(
         fit = HeadFit(cameras[0].to_rig @ _facing(_masked_centre_mm(cameras, masks)), 1.0)
     else:
         fit, agrees = _consensus(cameras, sightings)
-        found = sum(sighting is not None for sighting in sightings)
-        if sum(agrees) <= found / 2:
+        is_sure = np.array([bool(one and one.evidence_cm2 > _SURE_CM2) for one in sightings])
+        if (is_sure & ~np.array(agrees)).sum() >= sum(agrees):
             raise RigMismatchError(_disagreement(cameras, sightings))
         sightings = [
             sighting if agreeing else None for sighting, agreeing in zip(sightings, agrees, strict=True)
@@ -83,7 +85,7 @@ def _consensus(cameras: list[Camera], sightings: list[Sighting | None]) -> tuple
         turns_deg = [_angle_deg(fit, cameras[index], found[index]) for index in chosen]
         if (
             max(excess_mm) < _LARGEST_MISFIT_MM
-            and max(turns_deg) < 35
+            and max(turns_deg) < _LARGEST_ANGLE_DEG
             and _SCALES[0] < fit.scale < _SCALES[1]
         ):
             break

@@ -23,6 +23,7 @@ class RigView:
         np.ndarray
     )  # (camera, cell row, cell column, hint): for the network; with any, it sees cells' history too
     relief_priors: list[ReliefPrior]  # one for each camera
+    is_metric: bool = True  # if not, motion cannot show the scale, and the first camera's depths set it
 
     @cached_property
     def texture_of(self) -> TextureFilter:

@@ -7,6 +7,7 @@ from headforge.jobs.threads import map_threads
 from headforge.learning.intervals import NORMAL_QUANTILE, fit_intervals
 from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Job, Outcome
+from headforge.measures.frames import relative_pose
 from headforge.progress import progress
 from headforge.studies.pose.clips import Clip
 from headforge.studies.pose.tracking.finder import HeadFinder
@@ -18,7 +19,7 @@ from headforge.studies.pose.train.cell_weights import Lesson, fit_cell_weights, 
 from headforge.studies.pose.train.recipe import Training
 from headforge.studies.pose.train.runs import pieces_of, run_through
 
-_LIVE_EVERY = 4  # pieces: in one of so many, the network sees frames as a live tracker does
+_LIVE_EVERY = 7  # runs: in one of so many, the network sees frames as a live tracker does
 
 
 def train_anyrig(job: Job[Training]) -> Outcome:
@@ -42,7 +43,6 @@ def train_anyrig(job: Job[Training]) -> Outcome:
     trained = FoundModel(plain.finder, CellTrust(arrays), plain.interval_factors)
     fitted = {
         "intervals": [*_interval_factors(trained, validation), NORMAL_QUANTILE**2],
-        "training_range": np.max([np.ptp(clip.poses(), axis=0) for clip in training], 0).tolist(),
         "finder": {key: parent.data[key] for key in ("dataset", "recipe")} | {"training": parent.recipe},
     }
     return Outcome(arrays=arrays, fitted=fitted, history=history)
@@ -50,15 +50,21 @@ def train_anyrig(job: Job[Training]) -> Outcome:
 
 def _cautious_trust(features: np.ndarray) -> np.ndarray:
     """Under plain weights the relief would follow the errors of dark or compressed footage."""
-    return np.broadcast_to([1, 0.1], (*features.shape[:-1], 2))
+    return np.broadcast_to([1, 0.3], (*features.shape[:-1], 2))
 
 
 def _lessons(model: FoundModel, pieces: list[Clip]) -> list[Lesson]:
-    def lesson(number: int) -> Lesson | None:
-        run = run_through(model, pieces[number], live=number % _LIVE_EVERY == _LIVE_EVERY - 1)
-        return lesson_of(run, pieces[number].poses()) if run else None
+    """Each piece gives two, since its last frame is another keyframe with other errors."""
 
-    lessons = progress(map_threads(lesson, range(len(pieces))), "Measuring motion", len(pieces))
+    def lesson(number: int) -> Lesson | None:
+        piece = pieces[number // 2]
+        is_backwards = bool(number % 2)
+        run = run_through(model, piece, backwards=is_backwards, live=number % _LIVE_EVERY == 0)
+        poses = piece.poses()
+        return lesson_of(run, relative_pose(poses, poses[-1 if is_backwards else 0])) if run else None
+
+    count = 2 * len(pieces)
+    lessons = progress(map_threads(lesson, range(count)), "Measuring motion", count)
     found = [one for one in lessons if one]
     if not found:
         raise InputError(f"The head finder finds no head in {pieces[0].dataset.path}. Train it for longer.")

@@ -26,8 +26,9 @@ from headforge.studies.pose.train.trust_net import TrustNet, weighted_step
 
 _FRAMES_AT_ONCE = 12
 _NOISE_FLOOR = 0.005  # mm or degrees: errors well below this do not steer training
-_DISTRUST_COST = 0.02  # only the pose factors' ratios matter, so this holds their level
-_ONE_CAMERA_SHARE = 0.2
+_DISTRUST_COST = 0.2  # left free, the network trusts a few cells only, which does not carry over to new heads
+_ONE_CAMERA_SHARE = 0.15
+_CAUTIOUS_LOGIT = -1.7  # the relief starts with 0.3 of the plain weights
 
 
 class Lesson(NamedTuple):
@@ -44,7 +45,10 @@ class Lesson(NamedTuple):
 
 def found_trust_net(channels: int) -> TrustNet:
     """An untrained network that also sees the finder's hints and each cell's history."""
-    return TrustNet(channels, len(HINTS) + len(HISTORY), factors=2)
+    network = TrustNet(channels, len(HINTS) + len(HISTORY), factors=2)
+    assert network.exit.bias is not None
+    torch.nn.init.constant_(network.exit.bias[1:], _CAUTIOUS_LOGIT)
+    return network
 
 
 def lesson_of(run: Run, right_poses: np.ndarray) -> Lesson | None:
@@ -126,5 +130,5 @@ def _log_error(network: TrustNet, lesson: Lesson, frames: list[int], device: tor
         pulls = sums[..., GX_R:] - weigh(sums, slopes[..., POSE_UNKNOWNS] * relief[:, None])
         at_relief = torch.cat([sums[..., :GX_R], pulls], -1)
         steps = weighted_step(trust[..., 0], slopes[..., :POSE_UNKNOWNS], at_relief)
-        squared_errors = (steps - tensor(lesson.steps[frames])).square().mean(1)
-        return (squared_errors / _NOISE_FLOOR**2).log1p().mean() / 2 + _DISTRUST_COST * distrust
+        mean_square = (steps - tensor(lesson.steps[frames])).square().mean()
+        return (mean_square / _NOISE_FLOOR**2).log1p() / 2 + _DISTRUST_COST * distrust
