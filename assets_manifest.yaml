@@ -21,6 +21,19 @@ anatomy:
   units: mm
   axes: +Z up, +Y face
 
+pose-model:
+  path: assets/data/models/pose/weights.safetensors
+  embedded: true
+  source: >-
+    Trained only on renders of the embedded heads. To rebuild it, run
+    `headforge synth pose-finder -o finder-data`, `headforge train finder-data -o finder`,
+    `headforge synth pose-anyrig -o anyrig-data` and `headforge train anyrig-data --from finder -o model`
+  licence: MIT
+  credit: headforge
+  sha256: 7e93850c6ea76bf427b2488a4942f0e3dfe31af274daee75869f0cc36c856df6
+  units: mm
+  axes: +Z up, +Y face
+
 headspace:
   path: null # set this to your licensed copy: the folder that holds subjects/
   source: The Headspace dataset, University of York and Alder Hey Craniofacial Unit

@@ -35,11 +35,11 @@ placement:
 split: {validation: 0.02, test: 0.02}
 train:
   model: anyrig
-  views: 30720
-  epochs: 120
-  batch_size: 144
+  views: 4096
+  epochs: 70
+  batch_size: 32
   optimiser: muon
-  learning_rate: 0.0025
+  learning_rate: 0.003
   weight_decay: 0.05
   patience: null
   keep: last

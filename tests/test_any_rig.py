@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from conftest import cli, read_all
 
 import headforge
@@ -17,11 +18,16 @@ from headforge.formats.calibration import write_calibration
 from headforge.formats.footage import open_footage
 from headforge.formats.poses import read_poses
 from headforge.geometry.patterns import random_pattern
+from headforge.learning.layers import NumpyLayers
+from headforge.learning.networks import load_weights
 from headforge.learning.stored import read_model
 from headforge.measures.frames import pose_to_matrix
 from headforge.studies import pose
 from headforge.studies.pose import Flag, Tracker
 from headforge.studies.pose.fields import cameras_of
+from headforge.studies.pose.predict.onnx import load_network
+from headforge.studies.pose.tracking.networks import CellTrust, finder_network
+from headforge.studies.pose.train.finder import FinderNet
 
 SCENE = {
     "seed": 3000,
@@ -243,3 +249,20 @@ def test_the_shipped_models_recipes_run(tmp_path):
     assert history[-1]["train"] < history[0]["train"]
     with pytest.raises(InputError, match="only a head finder"):
         Tracker(tmp_path / "finder").track([np.random.default_rng(0).integers(0, 255, (60, 80), np.uint8)])
+
+
+@pytest.mark.parametrize("size", [(32, 64), (96, 32)])
+def test_the_networks_give_the_same_without_torch(size):
+    arrays = read_model(Path("shipped")).arrays()
+    rng = np.random.default_rng(0)
+    finder = FinderNet()
+    load_weights(finder, arrays, "finder")
+    inputs = rng.normal(size=(2, *size, 2)).astype(np.float32)
+    expected = finder(torch.from_numpy(inputs)).permute(0, 2, 3, 1).detach()
+    np.testing.assert_allclose(finder_network(NumpyLayers(arrays, "finder."), inputs), expected, atol=1e-3)
+
+    trust = load_network(read_model(Path("shipped")))
+    features = rng.normal(size=(3, size[0] // 5, size[1] // 3, trust.entry.in_channels)).astype(np.float32)
+    np.testing.assert_allclose(
+        CellTrust(arrays)(features), trust(torch.from_numpy(features)).detach(), atol=1e-4
+    )

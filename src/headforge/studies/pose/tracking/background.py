@@ -1,10 +1,12 @@
 """A camera's own motion, measured on the fixed background: vibration to cancel, and bumps to flag."""
 
+import math
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from headforge.compiled import kernel
 from headforge.geometry.camera import Camera
 from headforge.measures.frames import transform_points
 from headforge.studies.pose.fields import stored_size_px
@@ -15,6 +17,7 @@ _BLUR_PX = 1.2
 _LEAST_SLOPE = 1.0  # grey levels per pixel, root mean square over a patch
 _PIXELS_PER_SAMPLE = 12.0  # blurring makes neighbours share their noise
 _MODEL_ERROR_PX = 0.03
+_LEAST_CORRELATION = 0.6
 _AGREEING_CHI_SQUARED = 6.0
 _BUMP_PX = 1.7
 _MEMORY_FRAMES = 30
@@ -73,8 +76,6 @@ class Background:
         gradients -= gradients.mean(1, keepdims=True)
         gradients -= self._templates[..., None] * (self._templates[:, None] @ gradients)
         self._gradients = gradients
-        self._tensors = (gradients.swapaxes(1, 2) @ gradients).astype(float)
-        self._inverse_tensors = np.linalg.inv(self._tensors + 1e-9 * np.eye(2))
 
         self._start = np.zeros(3)
         self._usual_gain = 0.0
@@ -85,6 +86,11 @@ class Background:
         if not self._is_watching:
             return STEADY
         blurred = self._blurred(image)
+        in_place = self._compare(blurred, np.zeros((len(self._pixels), 2)))
+        if in_place.agreeing_share(np.zeros(3)) > 0.95:  # the usual case, which needs no fit
+            self._usual_gain -= self._usual_gain / _MEMORY_FRAMES
+            self._start = np.zeros(3)
+            return STEADY
         patches, rotation = self._align(blurred, self._start)
         if patches.agreeing_share(rotation) < 0.6:  # a bump may be too large for gradients to follow
             wider = self._align(blurred, self._search(blurred))
@@ -149,26 +155,57 @@ class Background:
     def _compare(self, blurred: np.ndarray, whole_px: np.ndarray) -> _Patches:
         offsets = (whole_px @ [1, blurred.shape[1]]).astype(int)
         levels = blurred.take(self._pixels + offsets[:, None])
-        levels -= levels.mean(1, keepdims=True)
-        levels /= np.sqrt(np.einsum("np,np->n", levels, levels))[:, None] + 1e-6
-        correlations = np.einsum("np,np->n", levels, self._templates)
-        is_found = correlations > 0.6
-        projections = -(levels[:, None] @ self._gradients)[:, 0] / correlations.clip(0.6)[:, None]
-        rest_px = np.einsum("nij,nj->ni", self._inverse_tensors, projections)
+        return _Patches(*_equations(levels, self._templates, self._gradients, self._flow_slopes, whole_px))
 
-        unexplained = (1 - correlations**2 * (1 + (projections * rest_px).sum(1))).clip(0) / _PATCH_PX**2
-        contrasts = np.trace(self._tensors, axis1=1, axis2=2)
-        weights = is_found / (_PIXELS_PER_SAMPLE * unexplained + _MODEL_ERROR_PX**2 * contrasts + 1e-12)
-        flow_px = whole_px + rest_px
-        information = self._tensors * weights[:, None, None]
-        weighted_flow = np.einsum("nij,nj->ni", information, flow_px)
-        by_rotation = self._flow_slopes.swapaxes(1, 2)
-        return _Patches(
-            by_rotation @ information @ self._flow_slopes,
-            np.einsum("nij,nj->ni", by_rotation, weighted_flow),
-            (weighted_flow * flow_px).sum(1),
-            is_found,
-        )
+
+@kernel
+def _equations(
+    levels: np.ndarray,
+    templates: np.ndarray,
+    gradients: np.ndarray,
+    flow_slopes: np.ndarray,
+    whole_px: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """The fields of `_Patches`, from the (patch, pixel) `levels` at these whole-pixel shifts."""
+    count, pixels = levels.shape
+    matrices = np.zeros((count, 3, 3))
+    vectors = np.zeros((count, 3))
+    chi_squared = np.zeros(count)
+    is_found = np.zeros(count, np.bool_)
+    for patch in range(count):
+        total = square = product = by_x = by_y = xx = xy = yy = 0.0
+        for pixel in range(pixels):
+            level = np.float64(levels[patch, pixel])
+            gx = gradients[patch, pixel, 0]
+            gy = gradients[patch, pixel, 1]
+            total += level
+            square += level * level
+            product += level * templates[patch, pixel]
+            by_x += level * gx
+            by_y += level * gy
+            xx += gx * gx
+            xy += gx * gy
+            yy += gy * gy
+        correlation = product / (math.sqrt(max(square - total * total / pixels, 0)) + 1e-6)
+        if correlation <= _LEAST_CORRELATION:
+            continue
+        is_found[patch] = True
+        determinant = (xx + 1e-9) * (yy + 1e-9) - xy * xy
+        rest_x = -(yy * by_x - xy * by_y) / (product * determinant)
+        rest_y = -(xx * by_y - xy * by_x) / (product * determinant)
+        explained = correlation**2 * (1 - (by_x * rest_x + by_y * rest_y) / product)
+        variance = _PIXELS_PER_SAMPLE * max(1 - explained, 0) / pixels + _MODEL_ERROR_PX**2 * (xx + yy)
+        flow_x = whole_px[patch, 0] + rest_x
+        flow_y = whole_px[patch, 1] + rest_y
+        chi_squared[patch] = (xx * flow_x**2 + 2 * xy * flow_x * flow_y + yy * flow_y**2) / variance
+        slopes = flow_slopes[patch]
+        for i in range(3):
+            pulled_x = (xx * slopes[0, i] + xy * slopes[1, i]) / variance
+            pulled_y = (xy * slopes[0, i] + yy * slopes[1, i]) / variance
+            vectors[patch, i] = pulled_x * flow_x + pulled_y * flow_y
+            for j in range(3):
+                matrices[patch, i, j] = pulled_x * slopes[0, j] + pulled_y * slopes[1, j]
+    return matrices, vectors, chi_squared, is_found
 
 
 def _choose_patches(slopes: np.ndarray, is_fixed: np.ndarray) -> np.ndarray:

@@ -58,6 +58,8 @@ class FoundEstimator(Estimator):
         has_baseline = self.calibration.has_extrinsics and len(found.used) > 1
         self.is_nominal = not (has_baseline and self.calibration.is_metric)
         self.to_output = found.rig.to_calibration if self.calibration.placed else np.eye(4)
+        self._from_output = np.linalg.inv(self.to_output)
+        self._adjoint = adjoint(self.to_output)
         return True
 
     def prepare(self, images: Images) -> Frame:
@@ -82,17 +84,15 @@ class FoundEstimator(Estimator):
         if alignment.seeing.all() and not bumped:
             self._choose_keyframe(frame, motion, covariances)
 
-        to_output = adjoint(self.to_output)
         covariances = np.array([*covariances, self._rig_covariance(motion)])
-        cues = np.einsum("ij,cjk,ik->ic", to_output, covariances, to_output)
-        to_own = np.linalg.inv(key.origin.to_first)
+        cues = np.einsum("ij,cjk,ik->ic", self._adjoint, covariances, self._adjoint)
         return Estimate(
-            pose=matrix_to_pose(self.to_output @ motion @ np.linalg.inv(self.to_output)),
+            pose=matrix_to_pose(self.to_output @ motion @ self._from_output),
             half_width=np.sqrt(cues @ self._model.interval_factors),
             seeing=seeing,
             bumped=bumped,
             is_out_of_range=key.distance_to(motion) > FARTHEST,
-            tracing=Tracing(alignment, key.found.rig.cameras, key.found.used, to_own @ motion),
+            tracing=Tracing(alignment, key.found.rig.cameras, key.found.used, key.from_first @ motion),
             cues=cues,
         )
 

@@ -149,7 +149,7 @@ def normal_equations(
         for corner in range(4):
             places[POSE_UNKNOWNS + corner] = POSE_UNKNOWNS + rays.nodes[cell, corner]
         for i in range(10):
-            pulled_x, pulled_y, pull = _pull(evidence, cell, weights[cell], by_x[i], by_y[i])
+            pulled_x, pulled_y, pull = pull_of(evidence, cell, weights[cell], by_x[i], by_y[i])
             vector[places[i]] += pull
             for j in range(10):
                 matrix[np.uint64(places[i]), np.uint64(places[j])] += pulled_x * by_x[j] + pulled_y * by_y[j]
@@ -164,7 +164,7 @@ def pose_normal_equations(
     matrix, vector = np.zeros((POSE_UNKNOWNS, POSE_UNKNOWNS)), np.zeros(POSE_UNKNOWNS)
     for cell in range(len(weights)):
         for i in range(POSE_UNKNOWNS):
-            pulled_x, pulled_y, pull = _pull(
+            pulled_x, pulled_y, pull = pull_of(
                 evidence, cell, weights[cell], slopes[cell, 0, i], slopes[cell, 1, i]
             )
             vector[i] += pull
@@ -174,7 +174,7 @@ def pose_normal_equations(
 
 
 @inlined
-def _pull(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) -> tuple[float, float, float]:
+def pull_of(evidence: np.ndarray, cell: int, weight: float, x: float, y: float) -> tuple[float, float, float]:
     """w·H·s and w·b·s, for one unknown's flow s = (x, y)."""
     return (
         weight * (evidence[cell, 0] * x + evidence[cell, 1] * y),

@@ -54,6 +54,9 @@ class KeyView:
     def __init__(self, found: FoundView, images: Images, trust: Trust | None, origin: Origin | None) -> None:
         self.found = found
         self.origin = origin or Origin(np.eye(4), np.eye(4), 0.0, np.zeros((len(images), 3)))
+        self.from_first = np.linalg.inv(self.origin.to_first)
+        self._before_key = np.linalg.inv(self.origin.motion) @ self.origin.to_first
+        self._adjoint = adjoint(self.origin.to_first)
         self._trust = trust
         self._key_images = found.cut(images)
         self.aligner = Aligner(found.view, self._key_images, trust)
@@ -102,15 +105,13 @@ class KeyView:
 
     def total(self, alignment: Alignment) -> tuple[np.ndarray, np.ndarray]:
         """The 4×4 motion since the first frame, and its covariances, in the first keyframe's head frame."""
-        to_first = self.origin.to_first
-        motion = to_first @ alignment.motion @ np.linalg.inv(to_first) @ self.origin.motion
-        covariances = adjoint(to_first) @ found_covariances(alignment) @ adjoint(to_first).T
+        motion = self.origin.to_first @ alignment.motion @ self.from_first @ self.origin.motion
+        covariances = self._adjoint @ found_covariances(alignment) @ self._adjoint.T
         return motion, covariances + self.origin.covariances
 
     def own_motion(self, total: np.ndarray) -> np.ndarray:
         """The motion since this keyframe, in its own head frame, from what `total` returns."""
-        to_first = self.origin.to_first
-        return np.linalg.inv(to_first) @ total @ np.linalg.inv(self.origin.motion) @ to_first
+        return self.from_first @ total @ self._before_key
 
     def distance_to(self, total: np.ndarray) -> float:
         """How far the head is from this keyframe after that motion. At 1 it needs another."""

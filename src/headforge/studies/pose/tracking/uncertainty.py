@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from headforge.compiled import kernel
 from headforge.formats.calibration import Calibration
 from headforge.measures.frames import adjoint, cross_matrix, matrix_to_pose, pose_to_matrix
 from headforge.studies.pose.tracking.aligner import Alignment
-from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, normal_equations, pose_normal_equations
+from headforge.studies.pose.tracking.geometry import POSE_UNKNOWNS, Rays, pull_of
 from headforge.studies.pose.tracking.head_fit import HEAD_SIZE_SPREAD
 from headforge.studies.pose.tracking.matching import GX_R, GY_R
 from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
@@ -32,43 +33,61 @@ def found_covariances(alignment: Alignment) -> np.ndarray:
     as when they are out of step; the error's growth with the motion, as shading fails to follow the skin;
     and the relief that is still unknown.
     """
-    rays = alignment.rays
-    influences = _influences(alignment)
-    regions = (rays.cells // [1, _CLUSTER_CELLS, _CLUSTER_CELLS]) @ [4096, 64, 1]
-    _, region_of_cell = np.unique(regions, return_inverse=True)
-    by_region = np.array([np.bincount(region_of_cell, column) for column in influences.T])
-
     evidence = alignment.evidence
-    unknowns = POSE_UNKNOWNS + len(alignment.relief.mean)
-    matrix, _ = normal_equations(rays, evidence.slopes, evidence.sums, alignment.weights, unknowns)
-    inverse = np.linalg.inv(matrix[:POSE_UNKNOWNS, :POSE_UNKNOWNS] + np.eye(POSE_UNKNOWNS))
-    by_relief = inverse @ matrix[:POSE_UNKNOWNS, POSE_UNKNOWNS:]
-    flow_px2 = np.square(evidence.flow_px).mean()
+    relief = alignment.relief
+    matrices, pulls, by_cell, by_region, coupling = _gather_residuals(
+        alignment.rays, evidence.slopes, evidence.sums, alignment.weights, len(relief.mean)
+    )
+    inverses = np.linalg.inv(np.concatenate([matrices, matrices.sum(0)[None]]) + np.eye(POSE_UNKNOWNS))
+    inverse = inverses[-1]
+    # The χ² for each degree of freedom by which the cameras would fit better with poses of their own.
+    disagreement = 0.0
+    if len(pulls) > 1:
+        disagreement = np.einsum("ci,cij,cj->", pulls, inverses[:-1], pulls) / pulls[1:].size
+    by_relief = inverse @ coupling
     return np.array(
         [
-            influences.T @ influences + 0.1 * inverse,
-            by_region @ by_region.T,
-            _disagreement_of_cameras(alignment) * inverse,
-            flow_px2 * inverse,
-            by_relief @ alignment.relief.covariance @ by_relief.T,
+            inverse @ by_cell @ inverse + 0.1 * inverse,
+            inverse @ by_region.T @ by_region @ inverse,
+            disagreement * inverse,
+            np.square(evidence.flow_px).mean() * inverse,
+            by_relief @ relief.covariance @ by_relief.T,
         ]
     )
 
 
-def _disagreement_of_cameras(alignment: Alignment) -> float:
-    """The χ² for each degree of freedom by which the cameras would fit better with poses of their own."""
-    evidence = alignment.evidence
-    cameras = alignment.rays.cells[:, 0]
-    if cameras[-1] == 0:
-        return 0.0
-    edges = np.searchsorted(cameras, np.arange(cameras[-1] + 2))
-    chi_squared = 0.0
-    for own in map(slice, edges[:-1], edges[1:], strict=True):
-        matrix, vector = pose_normal_equations(
-            evidence.slopes[own], evidence.sums[own], alignment.weights[own]
-        )
-        chi_squared += vector @ np.linalg.solve(matrix + np.eye(POSE_UNKNOWNS), vector)
-    return chi_squared / (POSE_UNKNOWNS * cameras[-1])
+@kernel
+def _gather_residuals(
+    rays: Rays, slopes: np.ndarray, sums: np.ndarray, weights: np.ndarray, nodes: int
+) -> tuple[np.ndarray, ...]:
+    """Each camera's normal matrix and pull on the pose; the sum of the cells' pulls' outer products; each
+    region's pull; and the normal matrix's block between the pose and the relief's `nodes`.
+    """
+    cameras = len(rays.origins_mm)
+    side = rays.cells.max() // _CLUSTER_CELLS + 1
+    matrices = np.zeros((cameras, POSE_UNKNOWNS, POSE_UNKNOWNS))
+    pulls = np.zeros((cameras, POSE_UNKNOWNS))
+    by_cell = np.zeros((POSE_UNKNOWNS, POSE_UNKNOWNS))
+    by_region = np.zeros((cameras * side * side, POSE_UNKNOWNS))
+    coupling = np.zeros((POSE_UNKNOWNS, nodes))
+    own = np.empty(POSE_UNKNOWNS)
+    for cell in range(len(weights)):
+        camera = rays.cells[cell, 0]
+        region = (camera * side + rays.cells[cell, 1] // _CLUSTER_CELLS) * side
+        region += rays.cells[cell, 2] // _CLUSTER_CELLS
+        for i in range(POSE_UNKNOWNS):
+            by_x, by_y, own[i] = pull_of(sums, cell, weights[cell], slopes[cell, 0, i], slopes[cell, 1, i])
+            pulls[camera, i] += own[i]
+            by_region[region, i] += own[i]
+            for j in range(POSE_UNKNOWNS):
+                matrices[camera, i, j] += by_x * slopes[cell, 0, j] + by_y * slopes[cell, 1, j]
+            by_depth = by_x * slopes[cell, 0, POSE_UNKNOWNS] + by_y * slopes[cell, 1, POSE_UNKNOWNS]
+            for corner in range(4):
+                coupling[i, rays.nodes[cell, corner]] += by_depth * rays.node_shares[cell, corner]
+        for i in range(POSE_UNKNOWNS):
+            for j in range(POSE_UNKNOWNS):
+                by_cell[i, j] += own[i] * own[j]
+    return matrices, pulls, by_cell, by_region, coupling
 
 
 def _influences(alignment: Alignment) -> np.ndarray:

@@ -8,6 +8,21 @@ import numpy as np
 from headforge.geometry.camera import Camera, pixel_grid
 
 
+class _Crop:
+    """A window that needs no undistortion, which is most of the cost."""
+
+    def __init__(self, corner_px: np.ndarray, size_px: tuple[int, int], zoom: float) -> None:
+        self._size_px = size_px
+        self._zoom = zoom
+        self._part_px = np.ceil(np.divide(size_px, zoom)).astype(int).tolist()
+        self._centre_px = (corner_px + (np.array(self._part_px) - 1) / 2).tolist()
+
+    def cut(self, image: np.ndarray) -> np.ndarray:
+        part = cv2.getRectSubPix(image, self._part_px, self._centre_px, patchType=cv2.CV_32F)
+        shrunk = cv2.resize(part, None, fx=self._zoom, fy=self._zoom, interpolation=cv2.INTER_AREA)
+        return shrunk[: self._size_px[1], : self._size_px[0]]
+
+
 class Window:
     """A pinhole view of a part of `camera`'s image.
 
@@ -16,7 +31,7 @@ class Window:
     camera
         The camera, at the size of its images.
     corner_px
-        The window's top left corner, in the undistorted image at that same size.
+        The window's top left corner, in whole pixels of the undistorted image at that same size.
     size_px
         The window's width and height, in its own pixels.
     zoom
@@ -24,7 +39,7 @@ class Window:
     """
 
     def __init__(self, camera: Camera, corner_px: np.ndarray, size_px: tuple[int, int], zoom: float) -> None:
-        self.source = camera
+        self._crop: _Crop | None = None
         fx, fy = np.multiply(camera.focal_px, zoom).tolist()
         cx, cy = ((camera.centre_px - corner_px + 0.5) * zoom - 0.5).tolist()
         self.camera = replace(
@@ -39,18 +54,20 @@ class Window:
         # Only the part that is needed is read, and it is shrunk first so that nothing aliases.
         first_px = np.floor(self.seen_at_px.min((0, 1)) - 2).clip(0, limits_px - 1).astype(int)
         last_px = np.ceil(self.seen_at_px.max((0, 1)) + 3).clip(first_px + 2, camera.size_px).astype(int)
+        if not any(camera.distortion) and zoom <= 1:
+            self._crop = _Crop(corner_px, size_px, zoom)
         self._part = np.s_[first_px[1] : last_px[1], first_px[0] : last_px[0]]
         self._shrunk_px = np.ceil((last_px - first_px) * min(zoom, 1)).astype(int)
         in_part_px = (self.seen_at_px - first_px + 0.5) * (self._shrunk_px / (last_px - first_px)) - 0.5
         self._map = in_part_px.astype(np.float32)
-        is_a_crop = np.abs(in_part_px - np.rint(in_part_px)).max() < 0.01
-        self._interpolation = cv2.INTER_NEAREST if is_a_crop else cv2.INTER_CUBIC
 
     def cut(self, image: np.ndarray) -> np.ndarray:
         """The window's float32 image, from the camera's."""
+        if self._crop:
+            return self._crop.cut(image)
         part = image[self._part].astype(np.float32)
         part = cv2.resize(part, self._shrunk_px, interpolation=cv2.INTER_AREA)
-        return cv2.remap(part, self._map, None, self._interpolation, None, cv2.BORDER_REPLICATE)
+        return cv2.remap(part, self._map, None, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)
 
     def cell_centres_px(self, cell_px: int) -> np.ndarray:
         """(row, column, 2): the centres of the window's cells, in the camera's image."""

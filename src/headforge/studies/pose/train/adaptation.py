@@ -71,7 +71,7 @@ def adapt(job: Job[Training], parent: StoredModel) -> Outcome:
 class _Adapter:
     def __init__(self, job: Job[Training]) -> None:
         self._job = job
-        self._training, self._validation, self.has_labels = pieces_of(job)
+        self._training, self._validation, self.has_labels = pieces_of(job, overlap=True)
         self.calibration = self._training[0].calibration()
 
     def with_refined_rig(self, model: FoundModel) -> FoundModel:

@@ -28,7 +28,7 @@ def train_anyrig(job: Job[Training]) -> Outcome:
     assert parent
     if "intervals" in parent.fitted:
         return adapt(job, parent)
-    training, validation, is_labelled = pieces_of(job)
+    training, validation, is_labelled = pieces_of(job, overlap=False)
     if not is_labelled or not all(piece.calibration().placed for piece in training):
         raise InputError(
             f"{parent.folder} holds only a head finder. The rest is learned from rendered sequences, "

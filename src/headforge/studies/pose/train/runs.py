@@ -29,12 +29,15 @@ def has_frame_labels(clips: list[Clip]) -> bool:
     return not is_averaged and bool(labelled > 0.75 * sum(map(len, clips)))
 
 
-def pieces_of(job: Job[Training]) -> tuple[list[Clip], list[Clip], bool]:
-    """Short clips to train and to validate on, and whether every frame of those has a pose."""
+def pieces_of(job: Job[Training], *, overlap: bool) -> tuple[list[Clip], list[Clip], bool]:
+    """Short clips to train and to validate on, and whether every frame of those has a pose.
+
+    With `overlap`, too few frames are cut into overlapping clips, which gives more keyframes.
+    """
     splits = [clips_of(job.dataset, "train"), clips_of(job.dataset, "validation")]
     is_labelled = all(map(has_frame_labels, splits))
     training, validation = map(labelled_runs, splits) if is_labelled else splits
-    sample = partial(sample_pieces, frames=_PIECE_FRAMES, seed=job.recipe.seed, overlap=True)
+    sample = partial(sample_pieces, frames=_PIECE_FRAMES, seed=job.recipe.seed, overlap=overlap)
     pairs = job.recipe.pairs
     return sample(training, pairs=pairs), sample(validation, pairs=pairs // _VALIDATION_PART + 1), is_labelled
 
