@@ -34,10 +34,9 @@ _LEAST_MOTION = 0.2  # mm or degrees, RMS: a stiller head tells nothing of the c
 
 
 class _Checked(NamedTuple):
-    """A run, and what it is checked against."""
+    """A run and its errors."""
 
     run: Run
-    right_poses: np.ndarray  # the labels, or else the mean of tracking forwards and backwards
     errors: np.ndarray  # (frame, 6), from the labels or from the backward run; NaN where there is none
 
 
@@ -96,7 +95,12 @@ class _Adapter:
     def with_tuned_weights(
         self, model: FoundModel, arrays: dict[str, np.ndarray]
     ) -> tuple[FoundModel, dict[str, np.ndarray], History]:
-        """The better model, its network's new arrays if it has any, and the history of training."""
+        """The better model, its network's new arrays if it has any, and the history of training.
+
+        Without labels nothing is tuned: a network can grow more consistent with itself, yet less accurate.
+        """
+        if not self.has_labels:
+            return model, {}, []
         held_out = _spread(self._validation, _CHECKED_PIECES)
         before = self._check(model, held_out)
         lessons = [_lessons(self._check(model, self._training)), _lessons(before)]
@@ -134,12 +138,12 @@ class _Adapter:
         def check(piece: Clip) -> _Checked | None:
             if self.has_labels:
                 run = run_through(model, piece)
-                return _Checked(run, piece.poses(), run.poses - piece.poses()) if run else None
+                return _Checked(run, run.poses - piece.poses()) if run else None
             both = poses_both_ways(model, piece)
             if both is None:
                 return None
             run, backward_poses = both
-            return _Checked(run, (run.poses + backward_poses) / 2, run.poses - backward_poses)
+            return _Checked(run, run.poses - backward_poses)
 
         return [one for one in progress(map_threads(check, pieces), "Tracking", len(pieces)) if one]
 
@@ -149,7 +153,7 @@ def _spread(pieces: list[Clip], most: int) -> list[Clip]:
 
 
 def _lessons(checked: list[_Checked]) -> list[Lesson]:
-    lessons = (lesson_of(one.run, one.right_poses) for one in checked)
+    lessons = (lesson_of(one.run, one.run.poses - one.errors) for one in checked)
     return [lesson for lesson in lessons if lesson]
 
 
