@@ -74,7 +74,8 @@ def psnr_db(folder: Path) -> list[float]:
     for renderer in ("raster", "cycles"):
         headforge.synth("pose", folder / renderer, overrides=recipe | {"renderer": renderer})
         pictures.append(headforge.open_dataset(folder / renderer).read("images", 0, 2))
-    return list(map(cv2.PSNR, *pictures, strict=True))
+    # OpenCV would take a stack of cameras' images for one image with too many channels.
+    return [cv2.PSNR(ours.ravel(), theirs.ravel()) for ours, theirs in zip(*pictures, strict=True)]
 
 
 def seconds_per_pair(folder: Path, frames: int, *settings: str) -> float:

@@ -15,12 +15,9 @@ def test_shipped_recipes_resolve_by_name_from_any_folder(path, tmp_path, monkeyp
     assert load_recipe(path.stem) == load_recipe(f"synth/{path.name}") == load_recipe(path)
     recipe = load_recipe(path)
     training = study_part(recipe.study, "train").resolve_training(None, recipe.train, (), None)
-    assert (
-        training.model
-        == {"pose": "keyframe", "brain": "modal", "hood": "guided", "tms": "segment", "assault": "mlp"}[
-            recipe.study
-        ]
-    )
+    defaults = {"pose": "keyframe", "brain": "modal", "hood": "guided", "tms": "segment", "assault": "mlp"}
+    of_the_shipped_model = path.stem in ("pose-finder", "pose-anyrig")
+    assert training.model == ("anyrig" if of_the_shipped_model else defaults[recipe.study])
 
 
 @pytest.mark.parametrize("path", sorted((SHIPPED / "train").glob("brain-*.yaml")), ids=lambda path: path.stem)

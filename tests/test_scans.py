@@ -31,7 +31,7 @@ ONE_STILL = {
 
 def picture(folder, **overrides):
     headforge.synth("pose", folder, overrides=ONE_STILL | {"seed": 5} | overrides)
-    return read_all(folder, "images")[0]
+    return np.hstack(read_all(folder, "images")[0])
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ from headforge.studies.pose.tracking.networks import PLACE_CENTRE_MM
 
 FOUND_CUES = 5
 _CLUSTER_CELLS = 5
+_NOMINAL_SCALE_SPREAD = np.hypot(HEAD_SIZE_SPREAD, 0.05)  # the finder's own error in distance adds to it
 # Standard deviations of what the face alone cannot tell: the head frame's axes and origin, and the log of
 # a guessed focal length.
 _FRAME_DEG, _FRAME_MM, _LOG_FOCAL = 4.0, 6.0, 0.5
@@ -123,7 +124,7 @@ def rig_covariance(
     errors = [np.zeros(6)]
     if not has_scale:  # a larger head, further away, moves further
         shift_mm = motion[:3, :3] @ position_mm + pose[:3] - position_mm
-        errors.append(HEAD_SIZE_SPREAD * np.concatenate([shift_mm, np.zeros(3)]))
+        errors.append(_NOMINAL_SCALE_SPREAD * np.concatenate([shift_mm, np.zeros(3)]))
     if not has_frame:
         errors += list((np.eye(6) - adjoint(motion)).T * np.repeat([_FRAME_MM, _FRAME_DEG], 3)[:, None])
     if not has_lens:
