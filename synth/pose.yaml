@@ -1,4 +1,4 @@
-# The demo, in about 3 minutes on 2 cores, and the default of every key. Other recipes state what they change.
+# The demo, in about 4 minutes on 2 cores, and the default of every key. Other recipes state what they change.
 study: pose
 seed: 0
 sequences: 56
