@@ -4,13 +4,12 @@
 """
 
 import os
-import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from figures import show, timed_command, work_folder
-from pose_tracker import BLINKS_ONLY, CYCLES, OTHER_RIG, UNSEEN, compressed, rms
+from pose_tracker import CYCLES, OTHER_RIG, UNSEEN, compressed, exported_sequence, rms
 
 import headforge
 from headforge.formats.poses import read_poses
@@ -86,12 +85,7 @@ def scan(runs: Path) -> None:
 
 def adaptation(runs: Path) -> None:
     """The first 100 frames adapt the model, and 50 later ones test it."""
-    overrides = UNSEEN | BLINKS_ONLY | OTHER_RIG | {"sequences": 1, "frames": 150}
-    headforge.synth("pose", runs / "unseen/moved-rig", overrides=overrides)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        headforge.export(runs / "unseen/moved-rig", scratch / "files")
-        sequence = scratch / "files/sequence-00000"
+    with exported_sequence(runs / "unseen/moved-rig", OTHER_RIG | {"frames": 150}) as (scratch, sequence):
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
         videos = {}
         for part, frames in {"adapt": slice(0, 100), "test": slice(100, 150)}.items():
@@ -121,11 +115,8 @@ def adaptation(runs: Path) -> None:
 
 def speed(runs: Path) -> None:
     dataset = runs / "unseen/long-3000"
-    headforge.synth("pose", dataset, overrides=UNSEEN | {"sequences": 1, "frames": 3000} | BLINKS_ONLY)
-    with tempfile.TemporaryDirectory() as name:
-        headforge.export(dataset, Path(name, "files"))
-        sequence = Path(name, "files/sequence-00000")
-        output = Path(name, "motion.csv")
+    with exported_sequence(dataset, {"frames": 3000}) as (scratch, sequence):
+        output = scratch / "motion.csv"
         calibration = sequence / "calibration.yml"
         sources = {
             "2 H.264 pairs": compressed(sequence, slice(0, 2), "shortest"),

@@ -7,6 +7,8 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -115,14 +117,19 @@ def compressed(sequence: Path, frames: slice, name: str, crf: int = 23) -> list[
     return videos
 
 
+@contextmanager
+def exported_sequence(dataset: Path, overrides: dict) -> Iterator[tuple[Path, Path]]:
+    """Render one unseen sequence, and export it. Yields a scratch folder, and the sequence's folder in it."""
+    headforge.synth("pose", dataset, overrides=UNSEEN | BLINKS_ONLY | {"sequences": 1} | overrides)
+    with tempfile.TemporaryDirectory() as name:
+        headforge.export(dataset, Path(name, "files"))
+        yield Path(name), Path(name, "files/sequence-00000")
+
+
 def fine_tuning(runs: Path) -> None:
     """The first 100 frames train and validate; 50 later ones test."""
-    overrides = UNSEEN | BLINKS_ONLY | CYCLES | OTHER_RIG | {"sequences": 1, "frames": 150}
-    headforge.synth("pose", runs / "unseen/other-rig", overrides=overrides)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        headforge.export(runs / "unseen/other-rig", scratch / "files")
-        sequence = scratch / "files/sequence-00000"
+    overrides = CYCLES | OTHER_RIG | {"frames": 150}
+    with exported_sequence(runs / "unseen/other-rig", overrides) as (scratch, sequence):
         heading, *rows = (sequence / "poses.csv").read_text().splitlines()
         parts = {"tune": slice(0, 100), "test": slice(100, 150)}
         known = sequence / "calibration.yml"
@@ -154,10 +161,8 @@ def fine_tuning(runs: Path) -> None:
 
 def speed(runs: Path) -> None:
     model, dataset = runs / "pose-full/model", runs / "unseen/long"
-    headforge.synth("pose", dataset, overrides=UNSEEN | {"sequences": 1, "frames": 5000} | BLINKS_ONLY)
-    with tempfile.TemporaryDirectory() as name:
-        headforge.export(dataset, Path(name, "files"))
-        sequence, output = Path(name, "files/sequence-00000"), Path(name, "motion.csv")
+    with exported_sequence(dataset, {"frames": 5000}) as (scratch, sequence):
+        output = scratch / "motion.csv"
         sources = {
             "5,000 PNG pairs": sorted(sequence.glob("cam?")),
             "5,000 H.264 pairs": compressed(sequence, slice(0, 5000), "long"),

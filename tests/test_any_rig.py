@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -156,7 +157,8 @@ def test_a_small_face_is_found_in_cameras_of_other_sizes_and_ways_up(scene):
         wide[300:540, 700:1020] = first
         frames.append([wide, second[::-1, ::-1]])
     upside_down = cameras[1].rotated(np.array([0, 0, np.pi]))
-    placed = [cameras[0].cropped((-700, -300), (1280, 720)), upside_down]
+    centre_px = tuple(np.add(cameras[0].centre_px, (700, 300)).tolist())
+    placed = [replace(cameras[0], size_px=(1280, 720), centre_px=centre_px), upside_down]
     _, poses, _, flags = track(frames, cameras=placed)
     assert set(flags) == {Flag.OK}
     assert rms(poses - track(images, cameras=cameras)[1]) < 0.04

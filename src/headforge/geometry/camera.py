@@ -60,11 +60,6 @@ class Camera:
         """The camera after a rotation about its own centre, which takes its old frame to its new one."""
         return self.placed(rigid_matrix(cv2.Rodrigues(rotation_vector)[0], np.zeros(3)) @ self.from_rig)
 
-    def cropped(self, corner_px: tuple[int, int], size_px: tuple[int, int]) -> Self:
-        """The camera whose images are the part of this one's that has this top left corner and size."""
-        cx, cy = np.subtract(self.centre_px, corner_px).tolist()
-        return replace(self, size_px=size_px, centre_px=(cx, cy))
-
     def resized(self, size_px: tuple[int, int]) -> Self:
         """The camera whose pictures are this one's, resized."""
         scale = np.divide(size_px, self.size_px)
