@@ -13,8 +13,9 @@ import numpy as np
 from figures import show, timed_command, work_folder
 
 import headforge
-from headforge.files import read_json, require_empty
+from headforge.files import read_json
 from headforge.formats.kinematics import Hints, read_recordings
+from headforge.outputs import require_empty
 from headforge.studies import brain
 from headforge.studies.brain.kinematics import peak_speed
 from headforge.studies.brain.maps import write_kinematics

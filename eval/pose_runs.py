@@ -2,7 +2,8 @@
 
 from figures import show, timed_command, work_folder
 
-from headforge.files import read_json, require_empty
+from headforge.files import read_json
+from headforge.outputs import require_empty
 
 TARGETS = {  # recipe: minutes, then metrics
     "pose": ("≤ 5", {"rmse": "≤ 0.04"}),

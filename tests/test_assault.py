@@ -1,17 +1,20 @@
 import csv
 import json
 import logging
+import shutil
 
 import numpy as np
 import openpyxl
 import pytest
 import yaml
-from conftest import as_options, cli, file_bytes, read_all
+from conftest import CHECKOUT, as_options, cli, file_bytes, read_all
+from hypothesis import given
+from hypothesis import strategies as st
 
 import headforge
 from headforge import InputError
 from headforge.files import SHIPPED
-from headforge.measures.risk import RISK_CURVES, fracture_force_n
+from headforge.measures.risk import RISK_CURVES, Loading, fracture_force_n, supported_risks
 from headforge.studies import assault
 from headforge.studies.assault.scenes.blows import beyond_sampling, sample_blows
 from headforge.studies.assault.scenes.case import read_case
@@ -203,7 +206,9 @@ def test_an_assessment_uses_the_model_only_within_its_range(study, tmp_path, cap
     assert punch["interval_share"] == 7 / 9
     assert 5.2 < fall["speed_m_s"][0] < fall["speed_m_s"][1] < 5.8
     assert shove["head"]["hic15"]["high"] < lawn["head"]["hic15"]["median"] < fall["head"]["hic15"]["median"]
-    assert all(0 <= one["low"] <= one["mean"] <= one["high"] <= 1 for one in punch["risks"].values())
+    shown = {name: one for name, one in punch["risks"].items() if "withheld" not in one}
+    assert list(shown) == ["skull_fracture_hic15", "serious_head_injury_hic15", "concussion_rowson_duma"]
+    assert all(0 <= one["low"] <= one["mean"] <= one["high"] <= 1 for one in shown.values())
     page = (tmp_path / "report.html").read_text()
     assert all(
         words in page for words in ("&lt;i&gt;", "loads invalid", "seed 7", headforge.__version__, "Rowson")
@@ -214,8 +219,7 @@ def test_an_assessment_uses_the_model_only_within_its_range(study, tmp_path, cap
 def test_no_acceleration_curve_clears_a_narrow_object():
     tap = {"impactor": "cylinder", "site": "side", "speed_m_s": 1}
     risks = assault.assess(case_of(tap=tap), draws=2, overrides=COARSE)["scenarios"]["tap"]["risks"]
-    assert risks["skull_fracture_hic15"] == {"withheld": "not for a narrow object"}
-    assert risks["concussion_rowson_duma"]["mean"] < 0.01
+    assert all(risk == {"withheld": "not for a narrow object"} for risk in risks.values())
 
 
 def test_an_assessment_follows_from_its_seed():
@@ -429,3 +433,34 @@ def test_a_column_with_no_heading_is_passed_over_but_a_shifted_row_is_not(tmp_pa
     for spilt in ([""], ["", "drunk"]):
         with pytest.raises(InputError, match="line 2 has more values"):
             contents(save(tmp_path / "a.csv", [headings, [*rows[0], *spilt], *rows[1:]]))
+
+
+@given(
+    st.floats(1, 20_000), st.floats(1, 900), st.floats(1, 50_000), st.floats(0, 3), st.sampled_from(Loading)
+)
+def test_a_graver_injury_is_never_likelier_than_a_milder_one_that_includes_it(
+    hic15, linear, angular, bric, loading
+):
+    loads = {"hic15": hic15, "peak_linear_g": linear, "peak_rotational_rad_s2": angular, "bric": bric}
+    risks = supported_risks({name: np.array([value]) for name, value in loads.items()}, loading)
+    shown = {name: one[0] for name, one in risks.items() if not isinstance(one, str)}
+    for name in {"serious_brain_injury_bric_csdm", "serious_brain_injury_bric_mps"} & shown.keys():
+        assert loading == Loading.BROAD_ON_DUMMY
+        assert shown[name] <= min(
+            shown.get(milder, 1) for milder in ("serious_head_injury_hic15", "concussion_rowson_duma")
+        )
+    assert shown.get("serious_head_injury_hic15", 0) <= shown.get("skull_fracture_hic15", 1)
+
+
+def test_scenarios_keep_their_names_as_written():
+    scenarios = read_case(CHECKOUT / "tests/cases/assault_names.yaml").scenarios
+    assert {name: one.speed_m_s[0] for name, one in scenarios.items()} == {"1.1": 6, "1.10": 12, "no": 7}
+    with pytest.raises(InputError, match="one name"):
+        read_case({"victim": {"age": 30}, "scenarios": {1: PUNCH, "1": PUNCH}})
+
+
+def test_inspect_misses_neither_the_cohorts_classifier_nor_its_first_layer(study, tmp_path):
+    model = shutil.copytree(study[0] / "model", tmp_path / "model")
+    for part in ("simulated_cohort/first_layer", "simulated_cohort"):
+        shutil.rmtree(model / part)
+        assert headforge.inspect(model)["faults"] == [f"{model / part / 'model.json'} is missing"]

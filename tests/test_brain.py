@@ -262,9 +262,11 @@ def test_a_bad_file_costs_only_its_own_row_and_names_stay_text(tmp_path):
 def test_equal_names_get_their_own_maps_and_other_results_are_not_overwritten(tmp_path):
     files, output = [recording(tmp_path / "a"), recording(tmp_path / "b", SPIN / 2)], tmp_path / "out"
     assert len({row["maps"] for row in brain.predict_files(files, output, maps=True, overrides=COARSE)}) == 2
-    with pytest.raises(InputError, match="other files"):
+    with pytest.raises(InputError, match="another recording"):
         brain.predict_files(files[:1], output, overrides=COARSE)
-    row = brain.predict_files([*files, recording(tmp_path / "c")], output, axes="sae", overrides=COARSE)[0]
+    with pytest.raises(InputError, match="another recording"):
+        brain.predict_files(files, output, axes="sae", overrides=COARSE)
+    row = brain.predict_files([*files, recording(tmp_path / "c")], output, overrides=COARSE)[0]
     peak = nibabel.load(output / "kinematics/peak_mps.nii.gz").get_fdata()
     assert np.nanpercentile(peak, 95) == pytest.approx(row["mps95"])  # neither lost nor stale
 

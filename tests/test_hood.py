@@ -20,6 +20,7 @@ from headforge.geometry.structure import areas_mm2
 from headforge.learning.inflate import inflated
 from headforge.physics.voxeliser import Voxeliser
 from headforge.studies import hood
+from headforge.studies.hood.predict.points import Answer, Predictor
 from headforge.studies.hood.scenes.front import build_front
 from headforge.studies.hood.scenes.vehicle import read_families, vehicle_of
 from headforge.studies.hood.synth import stages
@@ -268,7 +269,7 @@ def test_the_grid_is_rated_and_high_points_are_struck_again_at_35(tmp_path):
         == 3
         == round(100 * sum(value for key, value in result["un_r127"].items() if "m2" in key))
     )
-    assert {file.name for file in tmp_path.iterdir()} == {"map.json", "map.csv", "map.png", "report.html"}
+    assert {file.name for file in tmp_path.glob("[!.]*")} == {"map.json", "map.csv", "map.png", "report.html"}
 
 
 def test_one_impact_writes_a_curve_that_gives_its_hic_and_an_animation(exported, tmp_path):
@@ -316,3 +317,19 @@ def test_a_vehicle_is_one_in_any_letter_case(tmp_path):
     (tmp_path / "a.csv").write_text(f"deck,vehicle,x,y,hic15\n{rows}")
     with pytest.raises(InputError, match="has 2 vehicles"):
         hood.import_results(tmp_path / "a.csv", tmp_path / "data")
+
+
+@pytest.mark.parametrize(("known_hic15", "verdict"), [(500, None), (2000, False)])
+def test_failed_points_leave_a_rating_only_its_bounds(known_hic15, verdict, tmp_path, monkeypatch):
+    def answers(_, points_mm, shots, **__):
+        return [Answer(known_hic15, source="solver"), Answer(), Answer()][: len(shots)]
+
+    monkeypatch.setattr(Predictor, "answer", answers)
+    panel = plate(300, 280, (10, 10), 1, PLASTIC)
+    panel.nodes_mm[:] += [250, 0, 800]
+    result = hood.map_hood(Design(structure=panel), tmp_path, setting="draft")
+    earned = int(known_hic15 < 650)
+    assert result["euro_ncap"]["points"] is None
+    assert (result["euro_ncap"]["points_range"], result["euro_ncap"]["of"]) == ([earned, earned + 2], 3)
+    assert result["un_r127"]["within_limits"] is verdict
+    assert f"{earned} to {earned + 2} of 3" in (tmp_path / "report.html").read_text()

@@ -1,6 +1,7 @@
 import numpy as np
 import openpyxl
 import pytest
+from conftest import CHECKOUT
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
@@ -171,7 +172,9 @@ def test_a_workbook_with_a_summary_notes_and_a_clock_for_each_sensor(tmp_path):
 def test_a_matlab_struct_array_gives_each_impact_and_says_what_it_assumed(tmp_path):
     impacts = np.array([(TIMES_S, SPIN), (TIMES_S, 2 * SPIN.T)], [("t", object), ("ang_vel", object)])
     savemat(tmp_path / "a.mat", {"impact": impacts})
-    first, second = read(tmp_path / "a.mat")
+    with pytest.raises(InputError, match="has no unit"):
+        read(tmp_path / "a.mat")
+    first, second = read(tmp_path / "a.mat", units="rad/s")
     np.testing.assert_allclose([2 * first.spin_rad_s, second.spin_rad_s], [2 * SPIN, 2 * SPIN])
     assert "time in s (assumed)" in first.reading
 
@@ -331,10 +334,28 @@ def test_other_peoples_files(shared):
         np.testing.assert_allclose(
             read(path, units="s,rad/s", rate_hz=1000)[0].spin_rad_s, expected, atol=1e-3
         )
-    impacts = read(folder / "two_impacts.mat", axes="sae")
+    impacts = read(folder / "two_impacts.mat", axes="sae", units="s,rad/s")
     assert [round(peak_speed(one.spin_rad_s), 1) for one in impacts] == [53.8, 34.5]
     assert not any(one.flags for one in impacts)
     with pytest.raises(InputError, match="writetable"):
         read(folder / "matlab_table_object.mat")
     with pytest.raises(InputError, match="no channels of a head"):
         read(shared / "results/test.001")
+
+
+def test_an_accelerometers_offset_is_refused_but_a_necks_slowing_is_not(tmp_path):
+    with pytest.raises(InputError, match="drift of 120 rad/s"):
+        read(CHECKOUT / "tests/cases/drift.csv")
+
+    def peak(pitch_rad_s2):
+        table = np.c_[np.arange(120), np.zeros(120), pitch_rad_s2, np.zeros(120)]
+        headings = ",".join(["time [ms]", *(f"angular acceleration {axis} [rad/s^2]" for axis in "xyz")])
+        np.savetxt(tmp_path / "a.csv", table, delimiter=",", header=headings, comments="")
+        return peak_speed(read(tmp_path / "a.csv")[0].spin_rad_s)
+
+    pulse = np.pad(3000 * np.sin(np.linspace(0, np.pi, 21)) ** 2, (10, 89))
+    assert peak(pulse) == pytest.approx(30)
+    assert peak(pulse - 300 * (np.arange(120) > 30)) == pytest.approx(30)
+    for offset in (-300, -60, 60, 5000):
+        with pytest.raises(InputError, match="offset"):
+            peak(pulse + offset)

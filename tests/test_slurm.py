@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -178,3 +179,11 @@ def test_time_limits_are_read_as_sbatch_reads_them(given, minutes, tmp_path):
 def test_a_doubtful_setting_is_refused(wrong, tmp_path):
     with pytest.raises(InputError, match=next(iter(wrong))):
         choose_workers(tmp_path, None, wrong)
+
+
+def test_a_call_runs_once_where_srun_inherits_the_cores_per_task(slurm, tmp_path, monkeypatch):
+    monkeypatch.setenv("SRUN_CPUS_PER_TASK", "1")
+    profile = {"cpus": 2, "setup": ["export SRUN_CPUS_PER_TASK=1"]}
+    with choose_workers(tmp_path, None, profile) as workers:
+        assert workers.run([partial(os.system, f"echo >> {tmp_path}/calls")], "Calling") is None
+    assert (tmp_path / "calls").read_text() == "\n"

@@ -17,10 +17,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headforge
-from headforge import InputError, files
-from headforge.datasets.description import Group
-from headforge.datasets.rows import StoredField
-from headforge.datasets.shards import read_shard, write_shard
+from headforge import InputError
+from headforge.datasets.dataset import Dataset
+from headforge.datasets.description import Description, FieldInfo, Group, Splits, new_stage
+from headforge.datasets.shards import find_fields, read_shard, write_shard
 from headforge.datasets.splits import split_groups
 from headforge.jobs.workers import Cores
 
@@ -54,9 +54,8 @@ def test_parts_made_apart_form_the_same_dataset(dataset, tmp_path):
     headforge.synth("pose", tmp_path, overrides=TINY, shard=(1, 2), reuse=[dataset])
     with pytest.raises(InputError, match=r"000000\.h5 is missing"):
         headforge.open_dataset(tmp_path)
-    assert (
-        headforge.synth("pose", tmp_path, overrides=TINY, shard=(0, 2), reuse=[dataset])["shards_made"] == 4
-    )
+    result = headforge.synth("pose", tmp_path, overrides=TINY, shard=(0, 2), reuse=[dataset])
+    assert (result["shards_made"], result["shards_reused"]) == (0, 4)
     np.testing.assert_array_equal(read_all(tmp_path, "images"), read_all(dataset, "images"))
 
 
@@ -144,7 +143,7 @@ def test_direct_reads_give_what_hdf5_wrote(tmp_path_factory, shape, dtype, fill,
     write_shard(path := tmp_path_factory.mktemp("s") / "0.h5", {"before": np.arange(9), "x": values})
     start = data.draw(st.integers(0, shape[0] - 1))
     stop = data.draw(st.integers(start + 1, shape[0]))
-    read = StoredField.find(path, "x").read(start, stop)
+    read = find_fields(path)["x"].read(start, stop)
     assert (read.shape, read.tobytes()) == (values[start:stop].shape, values[start:stop].tobytes())
 
 
@@ -199,20 +198,22 @@ def test_a_call_whose_worker_dies_is_tried_again_and_stops_no_other(tmp_path):
     assert tries == {"once": 2, "never": 1, "always": 3, "beside": 1}
 
 
-def test_a_key_follows_the_shared_code_that_a_stage_imports_however_indirectly(tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        files,
-        "PACKAGE",
-        shutil.copytree(
-            files.PACKAGE, tmp_path / "package", ignore=shutil.ignore_patterns("__pycache__", "*.npz")
-        ),
+def test_no_flipped_bit_in_a_shards_own_structures_changes_a_value(tmp_path):
+    values = np.random.default_rng(0).normal(size=(3, 2))
+    stage = new_stage("x", 1, None, {"x": FieldInfo(unit="", axes=[])})
+    splits = Splits(by="head", leaky=False, spans={})
+    description = Description(
+        study="x", recipe={}, provenance={}, stages=[stage], shard_sizes=[3], groups=[], splits=splits
     )
-
-    def key_after_editing(name):
-        with (files.PACKAGE / name).open("a") as source:
-            source.write("# edited\n")
-        return files.source_key("studies/hood/synth/impact.py")
-
-    edited = ("cli/main.py", "measures/filters.py", "kernels/lanes.py", "physics/shell/element.py")
-    keys = list(map(key_after_editing, edited))
-    assert len(set(keys)) == 4 and key_after_editing("physics/render/raster.py") == keys[-1]
+    path = stage.shard_path(tmp_path, 0)
+    write_shard(path, {"x": values})
+    whole, refused = path.read_bytes(), 0
+    for place in range(512, 2100):  # the superblock, the array's header, and the index of its chunks
+        damaged = bytearray(whole)
+        damaged[place] ^= 1 << (place % 8 if whole[place] != 0x11 else 0)
+        path.write_bytes(damaged)
+        try:
+            np.testing.assert_array_equal(Dataset(tmp_path, description).read("x", 0, 3), values)
+        except InputError:
+            refused += 1
+    assert refused > 50

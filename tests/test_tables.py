@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from headforge import InputError
 from headforge.formats.calibration import read_calibration, write_calibration
 from headforge.formats.poses import read_poses, read_times_s
-from headforge.formats.tables import read_sheets, read_table
+from headforge.formats.tables import read_sheets, read_table, write_table
 from headforge.formats.transforms import read_transform
 from headforge.formats.units import acceleration_unit, conversion
 from headforge.geometry.camera import Camera
@@ -161,3 +163,11 @@ def test_a_decimal_comma_cannot_shift_a_row_into_an_empty_last_column(tmp_path):
     assert table("1,2,,", "3,4,,").numbers(1).tolist() == [2, 4]
     with pytest.raises(InputError, match="line 3 has more values"):
         table("1,2,", "3,5,4,")
+
+
+def test_headings_are_quoted_like_any_other_text(tmp_path):
+    write_table(tmp_path / "a.csv", [[1], [2], [3]], headings=['size, in "mm"', "=1+1", "plain"])
+    assert list(csv.reader((tmp_path / "a.csv").read_text().splitlines())) == [
+        ['size, in "mm"', "'=1+1", "plain"],
+        ["1", "2", "3"],
+    ]

@@ -121,9 +121,9 @@ def test_a_t1_gives_one_field_however_it_is_stored(folder, tmp_path):
         tmp_path / "t1.nii"
     )
     placement = headforge.open_dataset(folder / "dataset")[24]["placement"]
-    for path in (image.get_filename(), tmp_path / "t1.nii"):
+    for path, name in ((image.get_filename(), "first.nii.gz"), (tmp_path / "t1.nii", "f.nii.gz")):
         head = tms.load_head(path, folder / "model/baselines/anares")
-        result = tms.solve_field(head, tmp_path / "f.nii.gz", placement=placement)
+        result = tms.solve_field(head, tmp_path / name, placement=placement)
         fields.append(result["field"].nearest(window_points_mm(placement, 4, 4)))
     assert fields[0].max() > 0.5 and nibabel.load(tmp_path / "f.nii.gz").shape == turned.shape
     np.testing.assert_allclose(*fields, rtol=1e-3)
@@ -285,8 +285,15 @@ def test_no_coil_goes_where_the_image_cuts_the_head_off(tmp_path):
 
 def test_a_field_replaces_only_its_own_files(sphere, tmp_path):
     head, overhead = tms.load_head(sphere), pose_to_matrix([0, 0, 99, 180, 0, 0])
-    for didt in (1, 2):
-        tms.solve_field(head, tmp_path / "f.nii", placement=overhead, didt_a_us=didt)
+    for _ in range(2):
+        tms.solve_field(head, tmp_path / "f.nii", placement=overhead, didt_a_us=2)
+    before = (tmp_path / "f.nii").read_bytes()
+    other = tms.load_head(save(tmp_path / "sphere.nii.gz", sphere_labels(SPHERES["10 mm of grey"], 3)))
+    with pytest.raises(InputError, match="another head"):
+        tms.solve_field(other, tmp_path / "f.nii", placement=overhead, didt_a_us=2)
+    with pytest.raises(InputError, match="another dI/dt"):
+        tms.solve_field(head, tmp_path / "f.nii", placement=overhead)
+    assert (tmp_path / "f.nii").read_bytes() == before
     shutil.copy(sphere, tmp_path / "mine.nii.gz")
     for name in ("mine.nii.gz", "f.nii.gz"):  # the second for its picture
         with pytest.raises(InputError, match="would overwrite"):

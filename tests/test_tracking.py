@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 
@@ -203,7 +204,7 @@ def test_the_scanner_transform_is_estimated_from_a_realignment_file(track, seque
     )
     np.savetxt(sequence / "rp_run.txt", np.random.default_rng(0).permutation(parameters))
     with pytest.raises(InputError, match="only explains"):
-        track("m.txt", **options)
+        track("shuffled.txt", **options)
 
 
 def test_bids_has_its_sidecars_and_marks_a_dropped_frame(track, sequence):
@@ -259,3 +260,38 @@ def test_a_noisy_sensor_is_not_taken_for_a_bump(model, footage):
     for shift in (2, -3, 12):
         bumped = [noisy[0], np.roll(noisy[5], shift, 2)]
         assert list(Tracker(model).track_recording(bumped))[1].flag in (Flag.CAMERA_LOST, Flag.LOST)
+
+
+def test_an_untrusted_volume_is_censored_and_fails_the_command(model, sequence, scanner):
+    cameras = [sequence / "cam0", sequence / "cam1"]
+    options = ["--format=spm", "--rate=10", "--tr=0.4", f"--to-scanner={scanner['to_scanner']}", "--json"]
+    (sequence / "cam0/000005.png").unlink()  # one of a volume's four frames does no harm
+    assert cli("pose", "track", model, *cameras, "-o", sequence / "good.txt", *options).returncode == 0
+    assert np.loadtxt(sequence / "good_censor.1D").tolist() == [1] * 5
+    assert not (sequence / "good_outliers.txt").exists()
+
+    cv2.imwrite(str(sequence / "cam1/000013.png"), np.zeros((240, 320), np.uint8))
+    done = cli("pose", "track", model, *cameras, "-o", sequence / "bad.txt", *options)
+    assert (done.returncode, json.loads(done.stdout)["untrusted_rows"]) == (1, [3])
+    assert np.loadtxt(sequence / "bad_censor.1D").tolist() == [1, 1, 1, 0, 1]
+    assert np.loadtxt(sequence / "bad_outliers.txt").tolist() == [0, 0, 0, 1, 0]
+    assert (
+        "another footage"
+        in cli("pose", "track", model, *cameras, "-o", sequence / "good.txt", *options).stderr
+    )
+
+
+def test_a_truncated_video_fails_the_command(model, sequence):
+    videos = [sequence / "cam0.avi", sequence / "cam1.avi"]
+    for video in videos:
+        writer = cv2.VideoWriter(str(video), cv2.VideoWriter.fourcc(*"MJPG"), 25, (320, 240))
+        for frame in sorted(video.with_suffix("").iterdir()):
+            writer.write(cv2.imread(str(frame)))
+        writer.release()
+        content = video.read_bytes()
+        eleventh_frame = [found.start() for found in re.finditer(rb"00dc....\xff\xd8", content, re.DOTALL)][
+            10
+        ]
+        video.write_bytes(content[:eleventh_frame])
+    done = cli("pose", "track", model, *videos, "-o", sequence / "m.csv", "--json")
+    assert (done.returncode, json.loads(done.stdout)["truncated"]) == (1, True)

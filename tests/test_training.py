@@ -12,6 +12,7 @@ from conftest import QUICK_TRAINING, as_options, cli, file_bytes
 import headforge
 from headforge import InputError
 from headforge.learning import loop
+from headforge.learning.checkpoints import restore_checkpoint, write_checkpoint
 from headforge.learning.loop import LoopSettings, fit
 from headforge.learning.stored import read_model
 from headforge.reports.page import Section, Table, write_page
@@ -197,3 +198,14 @@ def test_two_processes_under_torchrun_train_what_one_does(dataset, tmp_path):
     for name, values in one.arrays().items():
         np.testing.assert_allclose(two.arrays()[name], values, atol=5e-5)
     assert file_bytes(tmp_path / "two").keys() == file_bytes(tmp_path / "one").keys()
+
+
+def test_a_checkpoint_with_a_zeroed_stretch_is_refused(tmp_path):
+    network, path = torch.nn.Linear(20, 20), tmp_path / "checkpoint.safetensors"
+    optimiser = torch.optim.Adam(network.parameters())
+    write_checkpoint(path, network, optimiser, torch.nn.Linear(20, 20).state_dict(), [{"train": 1.0}])
+    assert restore_checkpoint(path, network, optimiser)[0] == [{"train": 1.0}]
+    content = path.read_bytes()
+    path.write_bytes(content[:-200] + bytes(100) + content[-100:])
+    with pytest.raises(InputError, match="damaged"):
+        restore_checkpoint(path, network, optimiser)

@@ -10,6 +10,10 @@ class InputError(Exception):
     """Bad input. The message names the file, the place and the cure."""
 
 
+class TrainingDivergedError(InputError):
+    """The loss stopped being finite, so this training recipe can never finish."""
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that is spelled most like `word`, whatever the letter case."""
     spellings = {choice.casefold(): choice for choice in choices}

@@ -7,6 +7,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,15 +18,22 @@ from headforge.errors import InputError
 PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's top-level folders inside the package.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
-_PARTIAL = ".partial"
-_SHARED_IMPORT = re.compile(
-    r"from headforge\.((?:assets|formats|geometry|kernels|measures|physics)[\w.]*) import (\([^)]*|.*)"
-)
+PARTIAL_SUFFIX = ".partial"
 PathLike = str | Path
 
 
+def as_path(path: PathLike) -> Path:
+    """A path that a user gave, in which `~` is their home."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for a file named `~$table.xlsx`)
+
+
 def optional_path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path)
+    return None if path is None else as_path(path)
+
+
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    """One path or several, as a list."""
+    return [as_path(paths)] if isinstance(paths, str | os.PathLike) else list(map(as_path, paths))
 
 
 def write_atomically(
@@ -43,7 +51,7 @@ def write_atomically(
 def replacing(path: Path, *, first_wins: bool = False) -> Iterator[BinaryIO]:
     """`write_atomically` as a stream, which takes the place of `path` if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{_PARTIAL}")
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
     try:
         with partial.open("wb") as stream:
             yield stream
@@ -62,13 +70,14 @@ def replacing(path: Path, *, first_wins: bool = False) -> Iterator[BinaryIO]:
 
 def remove_partials(folder: Path, *, finished_only: bool = False) -> None:
     """Delete what killed writers left in `folder`. `finished_only` is safe beside `first_wins` ones."""
-    for partial in folder.glob(f".*.*{_PARTIAL}"):
+    for partial in folder.glob(f".*.*{PARTIAL_SUFFIX}"):
         if not finished_only or partial.with_name(Path(partial.stem).stem[1:]).exists():
             partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+def write_json(path: Path, value: Any, *, first_wins: bool = False) -> None:
+    content = json.dumps(value, indent=1, allow_nan=False).encode() + b"\n"
+    write_atomically(path, content, first_wins=first_wins)
 
 
 def read_json(path: Path) -> Any:
@@ -76,15 +85,6 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it or make it again.") from None
-
-
-def require_empty(folder: Path, *, but: tuple[str, ...] = ()) -> None:
-    """Refuse an output folder that holds other work than the names in `but`."""
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Choose a folder for the output.")
-    for entry in folder.glob("*"):
-        if entry.name not in but and entry.suffix != _PARTIAL:
-            raise InputError(f"{folder} holds other work ({entry.name}). Choose another folder.")
 
 
 def require_small(path: Path, most_bytes: int, cure: str) -> None:
@@ -98,36 +98,20 @@ def file_sha256(path: Path) -> str:
 
 
 def content_key(value: Any) -> str:
-    """A short name for a JSON value, equal for equal values."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    """A short name for a JSON value, equal for equal values. It may hold arrays and dataclasses too."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_as_json).encode()).hexdigest()[:16]
 
 
-def source_key(*patterns: str) -> str:
-    """A key for these files of the package, and the shared code that they import, however indirectly.
-
-    So changed code never serves stale data.
-    """
-    waiting, texts = [source for pattern in patterns for source in PACKAGE.glob(pattern)], {}
-    while waiting:
-        if (source := waiting.pop()) not in texts:
-            texts[source] = source.read_text("utf-8")
-            for module, names in _SHARED_IMPORT.findall(texts[source]):
-                home = PACKAGE.joinpath(*module.split("."))
-                files = [home / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
-                waiting += filter(Path.is_file, [home.with_suffix(".py"), *files])
-    return content_key([texts[source] for source in sorted(texts)])
+def _as_json(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
 
 
 def natural_order(path: Path) -> list[int | str]:
     """A sort key that puts frame2 before frame10."""
     pieces = re.split(r"(\d+)", path.as_posix().lower())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
-
-
-def claim_export(folder: Path, note: Path, source: str) -> None:
-    """A command may be run again into its own folder, whose `note` names its source, and into no other."""
-    if not (note.is_file() and read_json(note).get("source") == source):
-        require_empty(folder)
 
 
 def read_record[Record: BaseModel](path: Path, schema: type[Record], newest_format: int) -> Record:

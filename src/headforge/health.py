@@ -31,6 +31,12 @@ def doctor() -> dict[str, Any]:
             _gpu,
             "Training uses the CPU. For a GPU, install its driver and a CUDA build of torch.",
         ),
+        (
+            "kernel cache",
+            False,
+            _kernel_cache,
+            "Every command compiles anew. Set NUMBA_CACHE_DIR to a folder that only you can write to.",
+        ),
         ("blender", False, _blender, ""),
         ("open3d", False, partial(_versions, "open3d"), f"For Headspace, run {install_command('scans')}."),
         (
@@ -85,6 +91,16 @@ def _embedded_heads() -> str:
     from headforge.assets.manifest import locate
 
     return f"{locate('embedded').name} and {locate('anatomy').name} match their checksums"
+
+
+def _kernel_cache() -> str:
+    return _ask_python(
+        "import sys\n"
+        "from headforge.datasets.rows import fletcher_sums\n"
+        "if not fletcher_sums.stats.cache_path:\n"
+        "    sys.exit('Neither the installation nor the home folder is writable.')\n"
+        "print('writable')\n"
+    )
 
 
 def _blender() -> str:

@@ -10,11 +10,11 @@ from headforge import workflow
 from headforge.ablation.grid import Changes, Grid, Variant, under, without_training
 from headforge.datasets.description import Description, identities
 from headforge.errors import InputError
-from headforge.files import content_key, file_sha256, read_json, source_key, write_json
+from headforge.files import content_key, file_sha256, read_json, write_json
 from headforge.jobs.hints import AblationHints
 from headforge.jobs.runner import Plan
 from headforge.learning.stored import read_model
-from headforge.studies import study_folder, study_part
+from headforge.studies import study_part
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,6 @@ class Planner:
         self._planned: dict[str, Data] = {}
         self.study: str = self.recipe_of(grid.test_changes).study
         self.hints: AblationHints = study_part(self.study, "scenes").ABLATION
-        self._code = source_key("learning/*.py", f"{study_folder(self.study)}/**/*.py")
 
     def recipe_of(self, changes: Changes) -> Any:
         return workflow.load_recipe(self.grid.recipe, without_training(changes), self.grid.path.parent)
@@ -114,7 +113,12 @@ class Planner:
         cells = {}
         for seed in self.grid.seeds:
             key = content_key(
-                [data.key, training.model_dump(mode="json") | {"seed": seed}, files, self._code]
+                [
+                    data.key,
+                    training.model_dump(mode="json") | {"seed": seed},
+                    files,
+                    self.hints.training_version,
+                ]
             )
             cells[seed] = Cell(
                 dataset=data.folder(self._home),

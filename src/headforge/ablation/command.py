@@ -11,13 +11,14 @@ from headforge.ablation.probe import estimate_grid
 from headforge.ablation.results import Record, summarise, write_results
 from headforge.datasets.description import FILE_NAME
 from headforge.errors import InputError
-from headforge.files import PathLike, read_json, remove_partials, require_empty, write_json
+from headforge.files import PathLike, as_path, as_paths, remove_partials, write_json
 from headforge.jobs.recipes import Overrides
 from headforge.jobs.runner import generate, require_part
 from headforge.jobs.slurm import choose_workers
 from headforge.jobs.threads import available_threads
 from headforge.jobs.workers import Workers
 from headforge.learning.devices import choose_device
+from headforge.outputs import claim_shared_folder, exclusive_use, require_free_or_own, require_same_job
 from headforge.progress import log
 
 _MARKER = "ablation.json"
@@ -32,7 +33,7 @@ def ablate(
     workers: int | None = None,
     device: str = "auto",
     shard: tuple[int, int] = (0, 1),
-    reuse: Sequence[PathLike] = (),
+    reuse: PathLike | Sequence[PathLike] = (),
     slurm: Mapping[str, Any] | None = None,
 ) -> Record:
     """Generate, train and score whatever `output` lacks of a grid, and write its table.
@@ -40,16 +41,12 @@ def ablate(
     `reuse` takes datasets, or other ablations' folders. `dry_run` writes nothing, and estimates the cost.
     """
     require_part(shard)
-    home = Path(output).absolute()
+    home = as_path(output).absolute()
     planner = Planner(read_grid(grid, overrides), home)
-    marker, name = home / _MARKER, {"grid": planner.grid.path.stem, "study": planner.study}
-    if not marker.exists():
-        require_empty(home, but=(_MARKER, "datasets") if shard[1] > 1 else ())  # a peer may just have begun
-    elif read_json(marker) != name:
-        raise InputError(
-            f"{home} holds other work: the grid of {marker}. Choose another folder, with --reuse."
-        )
-    others = [folder for one in reuse for folder in _datasets_in(Path(one), required=True)]
+    # Cells are stored by their content, so the same grid may come back with other axes or settings.
+    job = {"grid": planner.grid.path.stem, "study": planner.study}
+    require_free_or_own(home, job, record_name=_MARKER)
+    others = [folder for one in as_paths(reuse) for folder in _datasets_in(one, required=True)]
     where = choose_workers(home, workers, slurm)
     # A cluster's nodes may have a GPU where this machine has none.
     asked = "auto" if device == "cuda" and not where.is_here else device
@@ -58,11 +55,25 @@ def ablate(
     if dry_run:
         return estimate_grid(planner, planned, [*_datasets_in(home), *others], device, cores)
 
-    if not marker.exists():
-        write_json(marker, name)
+    require_same_job(home, claim_shared_folder(home, _MARKER, job), job)
+    # Only processes that were each given a part may share the folder.
+    with exclusive_use(home, f"{shard[0]}-of-{shard[1]}"):
+        # A cell's threads decide its rounding, so they must not depend on how many cells are left.
+        threads = cores if on_gpu else max(cores // (len(planned) * len(planner.grid.seeds)), 1)
+        return _run(planner, planned, home, others, where, shard, device, threads)
+
+
+def _run(
+    planner: Planner,
+    planned: Planned,
+    home: Path,
+    others: list[Path],
+    where: Workers,
+    shard: tuple[int, int],
+    device: str,
+    threads: int,
+) -> Record:
     experiments = [one for one in planned if isinstance(one, Experiment)]
-    # A cell's threads decide its rounding, so they must not depend on how many cells are left.
-    threads = cores if on_gpu else max(cores // (len(planned) * len(planner.grid.seeds)), 1)
     with where:
         failures = _generate(experiments, home, others, where, shard)
         cells = {cell.outcome: cell for one in experiments for cell in one.cells.values()}
@@ -95,7 +106,7 @@ def ablate(
     }
     write_json(home / "results.json", result)
     write_results(home, planner.grid, result)
-    log.info("Report: %s", Path(output, "report.html"))
+    log.info("Report: %s", home / "report.html")
     return result | {"cells_run": len(waiting)}
 
 

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, model_validator
 
 from headforge.errors import InputError
 from headforge.files import PathLike
 from headforge.jobs.recipes import (
     Overrides,
     Settings,
+    TrainingSeed,
     find_file,
     override_layers,
     path_from,
@@ -33,7 +34,7 @@ class _File(Settings):
     set: Changes
     test: Changes
     vary: Annotated[dict[str, Any], Field(min_length=1)]
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
+    seeds: Annotated[list[TrainingSeed], Field(min_length=1)]
     metrics: list[str]
 
     @model_validator(mode="after")
@@ -45,8 +46,6 @@ class _File(Settings):
                     f"vary.{name} should be a list of values, or names with their changes. "
                     "Write a nested key with dots, like train.epochs"
                 )
-            if isinstance(values, dict) and any(isinstance(label, bool | None) for label in values):
-                raise ValueError(f"vary.{name}: put names like on, off, no and null in quotes")
             if len(set(map(str, values))) < len(values):
                 raise ValueError(f"vary.{name} has a value twice")
         if len(set(self.seeds)) < len(self.seeds):

@@ -9,7 +9,7 @@ from headforge import workflow
 from headforge.ablation.cells import Cell, Data, Experiment, Planned, Planner
 from headforge.ablation.grid import Changes, under
 from headforge.ablation.results import Record
-from headforge.datasets.description import Stage
+from headforge.datasets.description import Description, Stage
 from headforge.datasets.shards import shard_fault
 from headforge.errors import InputError
 from headforge.jobs.runner import generate
@@ -30,20 +30,19 @@ class Cost:
 class Probe:
     def __init__(self, planner: Planner, scratch: Path, existing: Sequence[Path], device: str) -> None:
         self._planner, self._scratch, self._existing, self._device = planner, scratch, existing, device
-        self._counted: set[tuple[str, int]] = set()
+        self._counted: set[tuple[str, str]] = set()
         self._sample_s: dict[str, float] = {}  # by the small stage's key; of the whole, if it is common
         self._made: list[Path] = []
 
     def data_cost(self, data: Data, changes: Changes) -> Cost:
         """Of the shards that no dataset has, and that no earlier call has counted."""
         description, cost = data.plan.description, Cost()
-        for place, stage in enumerate([*description.common, *description.stages]):
+        for place, stage in enumerate(description.all_stages):
             common = place < len(description.common)
-            sizes = [1] if common else description.shard_sizes
-            if not (missing := self._missing_samples(stage, sizes)):
+            if not (missing := self._missing_samples(stage, description)):
                 continue
             small, folder = self._small(data, changes)
-            twin = [*small.plan.description.common, *small.plan.description.stages][place]
+            twin = small.plan.description.all_stages[place]
             stored = sum(path.stat().st_size for path in twin.shard_path(folder, 0).parent.iterdir())
             if common:
                 size = self._planner.hints.common_sizes.get(stage.name, lambda _: 1)
@@ -83,14 +82,19 @@ class Probe:
         )
         return Cost(seconds, sum(path.stat().st_size for path in model.rglob("*.*")))
 
-    def _missing_samples(self, stage: Stage, sizes: list[int]) -> int:
-        new = {index: size for index, size in enumerate(sizes) if (stage.key, index) not in self._counted}
-        self._counted |= {(stage.key, index) for index in new}
+    def _missing_samples(self, stage: Stage, description: Description) -> int:
+        is_common = stage in description.common
+        sizes = [1] if is_common else description.shard_sizes
+        keys = [""] if is_common else description.shard_keys()
+        new = {
+            index: size for index, size in enumerate(sizes) if (stage.key, keys[index]) not in self._counted
+        }
+        self._counted |= {(stage.key, key) for key in keys}
         holders = [folder for folder in self._existing if stage.shard_path(folder, 0).parent.is_dir()]
         return sum(
             size
             for index, size in new.items()
-            if all(shard_fault(stage.shard_path(folder, index)) for folder in holders)
+            if all(shard_fault(stage.shard_path(folder, index), keys[index]) for folder in holders)
         )
 
     def _small(self, data: Data, changes: Changes) -> tuple[Data, Path]:
@@ -102,7 +106,7 @@ class Probe:
             with stopwatch() as spent_s:
                 generate(plan, folder, Workers(), reuse=self._made)
             self._made.append(folder)
-            for stage in (*plan.description.common, *plan.description.stages):
+            for stage in plan.description.all_stages:
                 sizes = [1] if stage in plan.description.common else plan.description.shard_sizes
                 if each_s := [s / size for s, size in zip(spent_s[stage.name], sizes, strict=False)]:
                     self._sample_s[stage.key] = min(each_s)

@@ -64,6 +64,8 @@ def write_results(folder: Path, grid: Grid, result: Record) -> None:
     markdown = "".join(f"| {' | '.join(map(_plain_markdown, line))} |\n" for line in lines)
     if lacking := sum(cell["status"] != "done" for cell in result["cells"]):
         markdown += f"\n{lacking} of {len(result['cells'])} cells have no result: see report.html.\n"
+    if result["leaky"]:
+        markdown += "\nThese scores are leaky: the test split shares its subjects with training.\n"
     write_atomically(folder / "results.md", markdown.encode())
     about = [
         f"Means over the training seeds {grid.seeds}, ± the half-width of a 95% interval. "

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,13 @@ from headforge.assets.catalogue import Subject
 from headforge.assets.decimation import decimate
 from headforge.assets.scans import MM_PER_UNIT, read_scan_mm
 from headforge.errors import InputError
-from headforge.files import content_key, file_sha256, natural_order, source_key, write_atomically
+from headforge.files import content_key, file_sha256, natural_order, write_atomically
 from headforge.formats.meshes import mesh_files
 from headforge.geometry.mesh import Mesh
 from headforge.progress import log
 
 TRIANGLES = 40_000
+PREPARATION_VERSION = 1  # raise it when a change to reading, aligning or decimating scans changes a head
 _FACE_SIZES = (0.55, 1.45)  # against the average adult's
 
 
@@ -35,13 +37,16 @@ class HeadspaceScan(Subject):
 
     def build(self) -> Mesh:
         """Aligned and decimated once, then read from the cache."""
-        cached = cache_folder() / f"{self.key()}-{source_key('assets/*.py')}.npz"
-        if not cached.exists():
-            mesh, content = self._prepare(), io.BytesIO()
-            np.savez(content, **{field.name: getattr(mesh, field.name) for field in fields(mesh)})
+        cached = cache_folder() / f"{self.key()}-{PREPARATION_VERSION}.npz"
+        if cached.exists():
+            with np.load(cached, allow_pickle=False) as arrays:
+                return Mesh(**arrays)
+        mesh = self._prepare()
+        content = io.BytesIO()
+        np.savez(content, **{field.name: getattr(mesh, field.name) for field in fields(mesh)})
+        with suppress(OSError):  # a read-only home costs only time
             write_atomically(cached, content.getvalue())
-        with np.load(cached, allow_pickle=False) as arrays:
-            return Mesh(**arrays)
+        return mesh
 
     def _prepare(self) -> Mesh:
         scan = decimate(read_scan_mm(self.path, units=self.units), TRIANGLES)

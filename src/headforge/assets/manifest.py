@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from headforge.errors import InputError
 from headforge.files import PACKAGE, SHIPPED, file_sha256
+from headforge.formats.yaml_text import parse_yaml
 
 MANIFEST = SHIPPED / "assets_manifest.yaml"
 
@@ -30,9 +30,9 @@ class Asset(BaseModel):
 
 def read_manifest() -> dict[str, Asset]:
     try:
-        entries = yaml.safe_load(MANIFEST.read_bytes())
+        entries = parse_yaml(MANIFEST.read_bytes(), str(MANIFEST))
         return {name: Asset.model_validate(entry) for name, entry in entries.items()}
-    except (yaml.YAMLError, ValidationError) as error:
+    except ValidationError as error:
         raise InputError(f"{MANIFEST} cannot be read: {error}") from None
 
 

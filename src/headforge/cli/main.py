@@ -24,6 +24,7 @@ from headforge.cli.options import (
     show_scores,
 )
 from headforge.errors import InputError
+from headforge.interrupts import interrupt_all
 from headforge.startup import collect_garbage_rarely
 from headforge.torchrun import RANK
 
@@ -203,6 +204,8 @@ def main() -> None:
     log = logging.getLogger("headforge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a file's name need not be valid UTF-8
     if RANK:  # under torchrun, the first speaks
         log.setLevel(logging.WARNING)
         sys.stdout = io.StringIO()
@@ -214,3 +217,5 @@ def main() -> None:
     except OSError as error:  # a missing file, a full disk, no permission
         log.error("headforge: %s: %s.", error.filename or "A file", error.strerror or error)
         sys.exit(2)
+    finally:
+        interrupt_all()

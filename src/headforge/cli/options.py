@@ -45,6 +45,8 @@ def show_scores(scores: dict[str, Any], as_json: bool) -> None:
     keys = [key for key, value in scores["metrics"].items() if isinstance(value, float)]
     if scores["metrics"].get("simulated"):
         print("On a SIMULATED cohort: this says nothing about real injuries.")
+    for leak in scores.get("leaks", ()):
+        print(leak)
     width = max(12, *map(len, ["", *scores["baselines"]]))
     print(" " * width + "".join(f"{key:>{max(len(key) + 2, 11)}}" for key in keys))
     for name, values in {"model": scores["metrics"], **scores["baselines"]}.items():

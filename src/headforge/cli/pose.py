@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from headforge.cli.options import Json, Output, rounded, show
 from headforge.studies import pose
@@ -141,11 +141,11 @@ def track(
         str | None, Option(metavar="fsl|spm|afni|fmriprep", help="If its name does not say.")
     ] = None,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace an existing file that is not a tracking result.")
+        bool, Option("--overwrite", help="Replace an existing file that has other inputs or is yours.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Track a head through footage of any length."""
+    """Track a head through footage of any length. Exits 1 for an untrusted volume or a truncated video."""
     from headforge.learning.stored import SHIPPED_MODEL, is_model  # --help must not wait for numpy
 
     model, *cameras = sources if is_model(sources[0]) else [Path(SHIPPED_MODEL), *sources]
@@ -170,3 +170,4 @@ def track(
         overwrite=overwrite,
     )
     show(result, as_json)
+    raise Exit(0 if result["trusted"] else 1)

@@ -75,7 +75,10 @@ def optimize(
     positions: Annotated[
         int | None, Option(min=1, help="On the scalp; 2790, or 60 for anares and rawres.")
     ] = None,
-    reach: Annotated[float, Option(metavar="MM", help="How far to search from above the target.")] = 40,
+    reach: Annotated[
+        float | None,
+        Option(metavar="MM", help="How far to search from above the target: 40, or 80 if needed."),
+    ] = None,
     distance: Annotated[float, Option(metavar="MM", help="From the scalp.")] = 4,
     didt: Didt = 1,
     coil: Coil = _COIL,

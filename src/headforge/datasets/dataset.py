@@ -10,8 +10,9 @@ import numpy as np
 
 from headforge.datasets.description import Description, Group, Span, read_description
 from headforge.datasets.rows import StoredField
-from headforge.datasets.shards import read_shard, shard_fault
+from headforge.datasets.shards import find_fields, read_shard, shard_fault
 from headforge.errors import InputError
+from headforge.files import as_path
 
 _CURE = "Rerun the command that made the dataset: it makes only what is missing."
 
@@ -24,7 +25,7 @@ class Dataset:
         by_sample = [stage for stage in description.stages if not stage.whole_shard]
         self.fields = {name: stage for stage in by_sample for name in stage.fields}
         self._starts = [0, *accumulate(description.shard_sizes)]
-        self._found: dict[tuple[str, int], StoredField] = {}
+        self._found: dict[tuple[str, int], dict[str, StoredField]] = {}
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -68,7 +69,7 @@ class Dataset:
 
     def whole(self, name: str, shard: int) -> dict[str, np.ndarray]:
         """All the arrays in one shard of a stage."""
-        stages = {stage.name: stage for stage in (*self.description.common, *self.description.stages)}
+        stages = {stage.name: stage for stage in self.description.all_stages}
         if fault := shard_fault(path := stages[name].shard_path(self.path, shard), checksum=True):
             raise InputError(f"{path} {fault}. Delete it. {_CURE}")
         return read_shard(path)
@@ -79,10 +80,10 @@ class Dataset:
     def _read_shard(self, field: str, shard: int, start: int, stop: int) -> np.ndarray:
         stage = self.fields[field]
         try:
-            if (field, shard) not in self._found:
-                self._found[field, shard] = StoredField.find(stage.shard_path(self.path, shard), field)
-            return self._found[field, shard].read(start, stop)
-        except OSError, KeyError, RuntimeError:
+            if (stage.name, shard) not in self._found:
+                self._found[stage.name, shard] = find_fields(stage.shard_path(self.path, shard))
+            return self._found[stage.name, shard][field].read(start, stop)
+        except Exception:  # h5py has many for a damaged file, and the checksum tells whether it is one
             if fault := shard_fault(path := stage.shard_path(self.path, shard), checksum=True):
                 raise InputError(f"{path} {fault}. Delete it. {_CURE}") from None
             raise
@@ -111,10 +112,14 @@ class Split:
 
 
 def find_faults(path: Path, description: Description, *, checksum: bool = False) -> list[str]:
-    shards = range(len(description.shard_sizes))
-    paths = [stage.shard_path(path, 0) for stage in description.common]
-    paths += [stage.shard_path(path, shard) for stage in description.stages for shard in shards]
-    return [f"{file} {fault}" for file in paths if (fault := shard_fault(file, checksum=checksum))]
+    keys = description.shard_keys()
+    shards: list[tuple[Path, str | None]] = [
+        (stage.shard_path(path, 0), None) for stage in description.common
+    ]
+    shards += [
+        (stage.shard_path(path, index), key) for stage in description.stages for index, key in enumerate(keys)
+    ]
+    return [f"{file} {fault}" for file, key in shards if (fault := shard_fault(file, key, checksum=checksum))]
 
 
 @overload
@@ -129,7 +134,7 @@ def open_dataset(
     path: str | Path, split: str | None = None, *, fields: Sequence[str] | None = None
 ) -> Dataset | Split:
     """Open a dataset, or name the shards that it lacks. `split` and `fields` narrow it, for a loader."""
-    path = Path(path)
+    path = as_path(path)
     description = read_description(path)
     if faults := find_faults(path, description):
         more = f", and {len(faults) - 3} more" if len(faults) > 3 else ""

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from importlib import metadata
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from headforge import __version__
 from headforge.errors import InputError
-from headforge.files import content_key, read_record, require_empty, write_json
+from headforge.files import content_key, read_record
 
 FORMAT_VERSION = 1
 FILE_NAME = "dataset.json"
@@ -23,16 +24,43 @@ class FieldInfo(BaseModel):
 
 
 class Stage(BaseModel):
-    """One step of generation. Its key follows from all that its data depend on."""
+    """One step of generation. Its key follows from its version and its inputs."""
 
     name: str
     key: str
+    version: int | None = Field(default=None, exclude_if=lambda version: version is None)
     fields: dict[str, FieldInfo]
     # Its arrays are about a shard as a whole, such as the head that its samples are from.
     whole_shard: bool = Field(default=False, exclude_if=lambda whole: not whole)
 
+    @property
+    def folder_name(self) -> str:
+        return f"{self.name}-{self.key}"
+
     def shard_path(self, dataset: Path, shard: int) -> Path:
-        return dataset.joinpath(f"{self.name}-{self.key}", f"{shard:06d}.h5")
+        return dataset.joinpath(self.folder_name, f"{shard:06d}.h5")
+
+
+def new_stage(
+    name: str, version: int, inputs: Any, fields: dict[str, FieldInfo], *, whole_shard: bool = False
+) -> Stage:
+    """A stage, with its key.
+
+    Parameters
+    ----------
+    name
+        What its folder is called.
+    version
+        Raise it whenever a change to the code changes what the stage stores, and only then.
+    inputs
+        Everything else that its data depend on, as JSON. The number of samples is not among them.
+    fields
+        The arrays that it stores.
+    whole_shard
+        Whether those describe a shard as a whole, and not each sample.
+    """
+    key = content_key([name, version, inputs])
+    return Stage(name=name, key=key, version=version, fields=fields, whole_shard=whole_shard)
 
 
 class Group(BaseModel):
@@ -68,6 +96,8 @@ class Description(BaseModel):
     common: list[Stage] = []  # of one shard each: what all samples share. `stages` are keyed by them.
     stages: list[Stage]
     shard_sizes: list[int]
+    # For each shard, a key of what it depends on beyond its stages' keys and its place, if anything.
+    shard_inputs: list[str] = Field(default=[], exclude_if=lambda inputs: not inputs)
     groups: list[Group]
     splits: Splits
 
@@ -80,6 +110,34 @@ class Description(BaseModel):
     def key(self) -> str:
         return content_key(self.contents)
 
+    @property
+    def all_stages(self) -> list[Stage]:
+        return [*self.common, *self.stages]
+
+    def shard_keys(self) -> list[str]:
+        """Two shards of one stage hold the same samples if their keys here are equal."""
+        stops = accumulate(self.shard_sizes)
+        inputs = self.shard_inputs or [""] * len(self.shard_sizes)
+        return [
+            f"{stop - size}-{stop} {own}".strip()
+            for stop, size, own in zip(stops, self.shard_sizes, inputs, strict=True)
+        ]
+
+    def begins_with(self, other: Description) -> bool:
+        """Whether the samples of `other` are the first ones here, in the same shards, groups and splits."""
+        count = sum(other.shard_sizes)
+        spans = {name: [span for span in own if span[0] < count] for name, own in self.splits.spans.items()}
+        return (
+            self.shard_keys()[: len(other.shard_sizes)] == other.shard_keys()
+            and _as_json(self.groups[: len(other.groups)]) == _as_json(other.groups)
+            and self.splits.model_copy(update={"spans": spans}) == other.splits
+        )
+
+    def recipe_as_written(self) -> dict[str, Any]:
+        """The recipe without the dataset's earlier sizes, which `synth` fills in."""
+        split = {key: value for key, value in self.recipe.get("split", {}).items() if key != "earlier_sizes"}
+        return self.recipe | {"split": split}
+
     def subjects(self, split: str) -> list[str]:
         return sorted({group.subject for group, _ in self.spans(split)})
 
@@ -91,36 +149,17 @@ class Description(BaseModel):
         return [(self.groups[bisect_right(starts, span[0]) - 1], span) for span in self.splits.spans[split]]
 
 
+def _as_json(groups: list[Group]) -> list[dict[str, Any]]:
+    return [group.model_dump(mode="json") for group in groups]
+
+
 def software_versions() -> dict[str, str]:
     """What every dataset's provenance starts with."""
     return {"headforge": __version__, **{name: metadata.version(name) for name in ("numpy", "numba")}}
 
 
-def read_description(folder: Path) -> Description:
-    path = folder / FILE_NAME
+def read_description(folder: Path, name: str = FILE_NAME) -> Description:
+    path = folder / name
     if not path.is_file():
-        raise InputError(f"{folder} is no dataset: it has no {FILE_NAME}. `headforge synth` makes one.")
+        raise InputError(f"{folder} is no dataset: it has no {name}. `headforge synth` makes one.")
     return read_record(path, Description, FORMAT_VERSION)
-
-
-def require_own_folder(folder: Path, stages: list[Stage]) -> None:
-    """Refuse a folder that holds anything but these stages, which another writer may have begun."""
-    if not (folder / FILE_NAME).is_file():
-        require_empty(folder, but=(FILE_NAME, *(stage.shard_path(folder, 0).parent.name for stage in stages)))
-    elif read_description(folder).stages != stages:
-        raise InputError(f"{folder} holds another dataset. Choose another folder.")
-
-
-def claim_folder(folder: Path, description: Description) -> None:
-    """Start this dataset in `folder`, or go on with it. Anything else there is refused."""
-    path = folder / FILE_NAME
-    if not path.is_file():
-        require_own_folder(folder, description.stages)
-        write_json(path, description.model_dump(mode="json"))
-    existing = read_description(folder)
-    if existing.contents != description.contents:
-        changed = [key for key, value in description.recipe.items() if existing.recipe.get(key) != value]
-        reason = f"another {', '.join(changed)}" if changed else "other input files or program code"
-        raise InputError(f"{folder} holds a dataset made with {reason}. Choose another folder.")
-    if existing.recipe != description.recipe:
-        write_json(path, description.model_dump(mode="json"))

@@ -25,14 +25,16 @@ class StoredField:
     offsets: np.ndarray  # of each chunk, in the file
 
     @classmethod
-    def find(cls, path: Path, name: str) -> StoredField:
-        with h5py.File(path) as shard:
-            field = shard[name]
+    def find_all(cls, path: Path, shard: h5py.File) -> dict[str, StoredField]:
+        """Where each array of the open `shard` lies in its file, which is or will be at `path`."""
+        fields = {}
+        for name, field in shard.items():
             chunks: list = []
             if field.chunks:
                 field.id.chunk_iter(chunks.append)
             offsets = np.array([chunk.byte_offset for chunk in sorted(chunks)], np.int64)
-            return cls(path, field.shape, field.dtype, (field.chunks or field.shape)[0], offsets)
+            fields[name] = cls(path, field.shape, field.dtype, (field.chunks or field.shape)[0], offsets)
+        return fields
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """Raises OSError for a chunk that fails its checksum."""
@@ -45,13 +47,13 @@ class StoredField:
                 stream.readinto(chunk)
                 stated = stream.read(_CHECKSUM_BYTES)
                 halves = int.from_bytes(stated[:2], "little"), int.from_bytes(stated[2:], "little")
-                if _fletcher_sums(chunk) != (halves[0] % 65535, halves[1] % 65535):
+                if fletcher_sums(chunk) != (halves[0] % 65535, halves[1] % 65535):
                     raise OSError(f"{self.path} fails its checksum")
         return values[start - first * self.chunk_rows :][: stop - start]
 
 
 @kernel
-def _fletcher_sums(content: np.ndarray) -> tuple[int, int]:
+def fletcher_sums(content: np.ndarray) -> tuple[int, int]:
     """Fletcher-32's two sums over big-endian words. Modulo 65535, swapping bytes multiplies by 256."""
     words, plain, running = content[: len(content) // 2 * 2].view(np.uint16), 0, 0
     for first in range(0, len(words), _BLOCK_WORDS):

@@ -2,7 +2,7 @@
 
 HDF5 leaves a file's first bytes to its writer. There a shard states its name, its length and its
 checksum, so that a cut or misplaced file is found without opening it. Each sample is a chunk with
-a checksum of its own, which HDF5 tests on every read.
+a checksum of its own, which is tested on every read. The shapes, types and places of the arrays have one too.
 """
 
 import hashlib
@@ -14,14 +14,18 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from headforge.files import write_atomically
+from headforge.datasets.rows import StoredField
+from headforge.files import content_key, write_atomically
 
 _HEADER_BYTES = 512
 _SMALLEST_CHUNK_BYTES = 4096
 
 
-def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
-    """If several write it at once, the first one's stays: another type of CPU may round differently."""
+def write_shard(path: Path, fields: dict[str, np.ndarray], key: str | None = None) -> None:
+    """Write one shard. `key` says which samples it holds, as `Description.shard_keys` gives it.
+
+    If several write it at once, the first one's stays: another type of CPU may round differently.
+    """
     # Built in memory: HDF5 does not recover from a full disk, but a plain write does.
     buffer = io.BytesIO()
     with h5py.File(buffer, "w", userblock_size=_HEADER_BYTES) as shard:
@@ -29,15 +33,42 @@ def write_shard(path: Path, fields: dict[str, np.ndarray]) -> None:
             rows = min(len(values), max(1, _SMALLEST_CHUNK_BYTES // max(values[0].nbytes, 1)))
             chunk = (rows, *values.shape[1:]) if values.size else None
             shard.create_dataset(name, data=values, chunks=chunk, fletcher32=bool(chunk), track_times=False)
+    with h5py.File(buffer) as shard:
+        layout = _layout_key(StoredField.find_all(path, shard))
     body = buffer.getbuffer()[_HEADER_BYTES:]
-    header = {"name": _name(path), "bytes": len(body), "sha256": hashlib.sha256(body).hexdigest()}
-    discard_if_damaged(path)
+    header = {
+        "name": _name(path),
+        "bytes": len(body),
+        "sha256": hashlib.sha256(body).hexdigest(),
+        "layout": layout,
+    }
+    if key:
+        header["samples"] = key
+    discard_if_damaged(path, key)
     write_atomically(path, [json.dumps(header).encode().ljust(_HEADER_BYTES), body], first_wins=True)
 
 
-def discard_if_damaged(path: Path) -> None:
-    if path.exists() and shard_fault(path, checksum=True):
+def discard_if_damaged(path: Path, key: str | None) -> None:
+    if path.exists() and shard_fault(path, key, checksum=True):
         path.unlink(missing_ok=True)
+
+
+def find_fields(path: Path) -> dict[str, StoredField]:
+    """Where a shard's arrays lie. Raises OSError if HDF5's own structures, which say so, are damaged."""
+    with h5py.File(path) as shard:
+        fields = StoredField.find_all(path, shard)
+    with path.open("rb", buffering=0) as stream:
+        stated = json.loads(stream.read(_HEADER_BYTES)).get("layout")
+    # Only a shard that states no layout, or another, has to be read whole.
+    if stated != _layout_key(fields) and (fault := shard_fault(path, checksum=True)):
+        raise OSError(f"{path} {fault}")
+    return fields
+
+
+def _layout_key(fields: dict[str, StoredField]) -> str:
+    return content_key(
+        {name: [one.shape, one.dtype.str, one.chunk_rows, one.offsets] for name, one in fields.items()}
+    )
 
 
 def read_shard(path: Path) -> dict[str, np.ndarray]:
@@ -45,8 +76,8 @@ def read_shard(path: Path) -> dict[str, np.ndarray]:
         return {name: values[:] for name, values in shard.items()}
 
 
-def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
-    """What is wrong with a shard, if anything. Only `checksum` reads it all."""
+def shard_fault(path: Path, key: str | None = None, *, checksum: bool = False) -> str | None:
+    """What is wrong with a shard of the samples `key`, if anything. Only `checksum` reads it all."""
     if not path.is_file():
         return "is missing"
     with path.open("rb", buffering=0) as stream:
@@ -59,6 +90,8 @@ def shard_fault(path: Path, *, checksum: bool = False) -> str | None:
             return "is truncated or damaged"
         if name != _name(path):
             return f"is a copy of {name}"
+        if key and header.get("samples", key) != key:
+            return "holds other samples"
         if checksum and hashlib.file_digest(stream, "sha256").hexdigest() != sha256:
             return "fails its checksum"
     return None

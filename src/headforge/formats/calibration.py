@@ -4,6 +4,7 @@ Camera n, counted from 1, has `Mn` and `Dn`. `rvecn` and `tvecn` (mm) place it i
 Without them, `R` and `T` (mm) take a point from the first of two cameras' frames to the second's.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
@@ -85,6 +86,8 @@ def read_calibration(path: Path, sizes_px: list[tuple[int, int]]) -> Calibration
     try:
         text = path.read_text("utf-8-sig")
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        if repeated := [key for key, count in Counter(storage.root().keys()).items() if count > 1]:
+            raise InputError(f"{path}: `{repeated[0]}` is set twice. Keep one.")
         cameras = [_read_camera(storage, number, sizes_px, path) for number in range(1, len(sizes_px) + 1)]
         if all(not storage.getNode(f"rvec{n + 1}").empty() for n in range(len(cameras))):
             if min(np.linalg.norm(camera.tvec_mm) for camera in cameras) < _NEAREST_CAMERA_MM:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import natural_order
+from headforge.files import content_key, file_sha256, natural_order
 from headforge.progress import log
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
@@ -48,13 +48,23 @@ class Footage:
             ]:
                 raise InputError(f"{ended[0]} ends after {frame} frames, before the others. {_OUT_OF_STEP}")
             yield [picture for picture in pictures if picture is not ...]
-        if frame + 3 < 0.98 * self.expected_frames:
+        if self.is_cut_short(frame + 1):
             log.warning(
                 "%s states %d frames, but only %d can be read",
                 self.sources[0],
                 self.expected_frames,
                 frame + 1,
             )
+
+    def is_cut_short(self, frames_read: int) -> bool:
+        """Whether more frames are missing at the end than a container's count may be off by."""
+        tolerance = 3 + min(0.02 * self.expected_frames, self.rate_hz or 0)
+        return self.expected_frames - frames_read > tolerance
+
+    def content_key(self) -> str:
+        """A short name that is equal for equal footage."""
+        cameras = [files or [source] for source, files in zip(self.sources, self.files, strict=True)]
+        return content_key([[file and file_sha256(file) for file in files] for files in cameras])
 
 
 _OUT_OF_STEP = "The cameras cannot be kept in step. Cut them to the same frames."

@@ -46,10 +46,6 @@ def read_frame_s(path: Path) -> float:
     return per_unit * float(header.get_zooms()[3])
 
 
-def read_about(path: Path) -> str:
-    return _open(path).header["descrip"].item().decode("latin-1")
-
-
 def _open(path: Path) -> nibabel.Nifti1Image:
     try:
         image = nibabel.load(path)

@@ -205,5 +205,7 @@ def write_table(
             return '"' + "'" * (value[0] in "-=+@\t\r") + value.replace('"', '""') + '"'
         return missing if value is None else str(value)
 
-    lines = chain([headings] if headings else [], (map(spelled, row) for row in zip(*columns, strict=True)))
-    write_atomically(path, (f"{separator.join(line)}\n".encode() for line in lines))
+    rows = chain([headings] if headings else [], zip(*columns, strict=True))
+    lines = (separator.join(map(spelled, row)) + "\n" for row in rows)
+    # A file's name need not be valid UTF-8.
+    write_atomically(path, (line.encode(errors="backslashreplace") for line in lines))

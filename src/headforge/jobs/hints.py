@@ -16,3 +16,5 @@ class AblationHints:
     common_sizes: Mapping[str, Callable[[Any], float]] = field(default_factory=dict)
     # Keys that say how a sample is shown to a model, not what it is. The test set follows each variant's.
     input_keys: tuple[str, ...] = ()
+    # Raise it when a change to training or scoring changes the results, so that no table mixes old and new.
+    training_version: int = 1

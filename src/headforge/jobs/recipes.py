@@ -1,19 +1,16 @@
 """Recipes: YAML files laid over shipped defaults, then `--set` overrides, then validation."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from headforge.errors import InputError, nearest
-from headforge.files import SHIPPED, require_small
+from headforge.files import SHIPPED, as_path, require_small
+from headforge.formats.yaml_text import key_paths, parse_yaml
 
 MAX_RECIPE_BYTES = 1_000_000
-MAX_RECIPE_VALUES = 100_000
-MAX_RECIPE_DEPTH = 20
 Overrides = Mapping[str, Any] | Sequence[str]
 Layer = tuple[Path, dict[str, Any]]  # the folder that its relative paths start at, and its values
 
@@ -30,8 +27,14 @@ class SplitShares(Settings):
     by: str
     validation: Annotated[float, Field(gt=0, lt=0.5)]
     test: Annotated[float, Field(gt=0, le=0.5)]
+    # The numbers of samples that the dataset had before each extension. `synth` fills them in.
+    earlier_sizes: Annotated[
+        tuple[Annotated[int, Field(ge=1, le=10**10)], ...], Field(exclude_if=lambda sizes: not sizes)
+    ] = ()
 
 
+Seed = Annotated[int, Field(ge=0, le=2**63 - 1)]
+TrainingSeed = Annotated[int, Field(ge=0, le=2**31 - 1)]  # scikit-learn and XGBoost take no more
 Number = TypeVar("Number")
 
 
@@ -44,28 +47,10 @@ def _rises(ends: tuple[float, float]) -> tuple[float, float]:
 Range = Annotated[tuple[Number, Number], AfterValidator(_rises)]
 
 
-class _Loader(yaml.SafeLoader):
-    """YAML without its traps: a repeated key is an error, and 010 and 1:30 are not numbers."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-    def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
-        return int(node.value) if re.fullmatch(r"[-+]?(0|[1-9]\d*)", node.value) else node.value
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_decimal)
-
-
 def find_file(name: str | Path, folder: str, *, shipped_only: bool = False) -> Path:
     """`name` as a path, or else as one of the YAML files shipped in `folder`."""
     shipped = {path.stem: path for path in sorted((SHIPPED / folder).glob("*.yaml"))}
-    path = Path(name)
+    path = as_path(name)
     if path.is_file() and not shipped_only:
         return path
     if path.stem in shipped and path.parent in (Path(), Path(folder)):
@@ -75,7 +60,7 @@ def find_file(name: str | Path, folder: str, *, shipped_only: bool = False) -> P
 
 def path_from(folder: Path, name: str) -> str:
     """`name` as a path that starts at `folder`, if there is such a file."""
-    path = folder / Path(name).expanduser()
+    path = folder / as_path(name)
     return str(path.resolve()) if path.exists() else name
 
 
@@ -122,30 +107,10 @@ def _require_training_keys(changes: Mapping[str, Any], study: str, source: str) 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     require_small(path, MAX_RECIPE_BYTES, "That is too large for a recipe.")
-    content = _parse(path.read_bytes(), str(path))
+    content = parse_yaml(path.read_bytes(), str(path))
     if not isinstance(content, dict):
         raise InputError(f"{path} should hold `key: value` lines.")
     return content
-
-
-def _parse(text: bytes | str, source: str) -> Any:
-    try:
-        content = yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
-    for count, key in enumerate(_keys(content)):  # aliases can make a small file endless
-        if count > MAX_RECIPE_VALUES or len(key) > MAX_RECIPE_DEPTH:
-            raise InputError(
-                f"{source} holds over {MAX_RECIPE_VALUES:,} values or {MAX_RECIPE_DEPTH} levels."
-            )
-    return content
-
-
-def _keys(value: Any, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (*above, str(key))
-            yield from _keys(inner, (*above, str(key)))
 
 
 def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -158,6 +123,8 @@ def merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 def override_layers(overrides: Overrides) -> list[dict[str, Any]]:
     """`["a.b=1"]` or `{"a.b": 1}` as `[{"a": {"b": 1}}]`."""
+    if isinstance(overrides, str):
+        overrides = [overrides]
     pairs = overrides.items() if isinstance(overrides, Mapping) else map(_split, overrides)
     layers = []
     for key, value in pairs:
@@ -183,7 +150,7 @@ def _split(assignment: str) -> tuple[str, Any]:
         raise InputError(f"--set {assignment}: write it as KEY=VALUE.")
     # Anything else stays text, which validation converts: a path may hold `#` or `: `.
     structured = text.lstrip().startswith(("[", "{")) or text == "null"
-    return key.strip(), _parse(text, f"--set {key}") if structured else text
+    return key.strip(), parse_yaml(text, f"--set {key}") if structured else text
 
 
 def validate[Validated: Settings](
@@ -195,7 +162,7 @@ def validate[Validated: Settings](
         errors = failure.errors()
     unknown = {".".join(map(str, e["loc"])) for e in errors if e["type"] == "extra_forbidden"}
     if unknown:
-        key, keys = min(unknown), [".".join(path) for path in _keys(dict(values))]
+        key, keys = min(unknown), [".".join(path) for path in key_paths(dict(values))]
         known = [name for name in keys if not any(f"{name}.".startswith(f"{u}.") for u in unknown)]
         same_leaf = [name for name in known if name.endswith(f".{key}")]
         raise InputError(

@@ -4,17 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from headforge.datasets.description import (
-    Description,
-    Stage,
-    claim_folder,
-    read_description,
-    software_versions,
-)
+from headforge.datasets.description import Description, Stage, read_description, software_versions
+from headforge.datasets.folder import claim_dataset, finish_dataset, release_if_empty
 from headforge.datasets.shards import discard_if_damaged, read_shard, shard_fault, write_shard
 from headforge.datasets.splits import split_subjects
 from headforge.errors import InputError
@@ -62,6 +57,14 @@ def describe_dataset(
     )
 
 
+class Tally(NamedTuple):
+    """Of the shards that one call of `generate` was responsible for."""
+
+    made: int  # at least one of its stages was computed
+    reused: int  # it was there already, or was taken whole from another dataset
+    stages_reused: list[str]  # the stages that some made shard took from another dataset
+
+
 def generate(
     plan: Plan,
     folder: Path,
@@ -70,43 +73,79 @@ def generate(
     shard: tuple[int, int] = (0, 1),
     reuse: Sequence[Path] = (),
     begin: float = 0,
-) -> int:
-    """Make the missing shards among every `shard[1]`-th from `shard[0]`; return how many.
+) -> Tally:
+    """Make the shards that a dataset lacks.
 
-    It goes round from the share `begin` of them, so that processes with the same shards to make seldom meet.
+    Parameters
+    ----------
+    plan
+        The dataset.
+    folder
+        Where it goes. It may hold some of it, or a smaller dataset that it extends.
+    workers
+        Who computes.
+    shard
+        (I, N): only every Nth shard from the Ith.
+    reuse
+        Other datasets, whose shards are taken where they are the same.
+    begin
+        The share of the missing shards to start from, so that processes with the same work seldom meet.
     """
     part, parts = require_part(shard)
     for other in reuse:
         read_description(other)
-    stages, common = plan.description.stages, plan.description.common
+    description = plan.description
     if plan.check_machine and workers.is_here:
         plan.check_machine()
-    claim_folder(folder, plan.description)
+    claim_dataset(folder, description)
     if plan.preview and part == 0:
         plan.preview(folder)
-    missing = [
-        index
-        for index in range(part, len(plan.tasks), parts)
-        if not all([_is_whole(stage.shard_path(folder, index)) for stage in stages])  # noqa: C419
-    ]
     store = _Store(folder.absolute(), [other.absolute() for other in reuse])
-
-    def run(calls: list[Call], label: str) -> None:
-        if reason := workers.run(calls, label):
-            raise InputError(
-                f"{folder} is unfinished. {reason} Rerun the command: it makes only what is missing."
-            )
-
-    if not all(store.find_or_adopt(stage, 0) for stage in common):
-        run([partial(_make_common, store, common, plan.common_makers)], "Making what all shards share")
-    shared = tuple(stage.shard_path(store.folder, 0) for stage in common)
-    make = partial(_make_shard, store, stages, plan.makers, shared)
-    order = np.roll(missing, -int(begin * len(missing))).tolist()
-    run([partial(make, plan.tasks[index], index) for index in order], "Generating shards")
-    for place in (folder, *(stage.shard_path(folder, 0).parent for stage in (*common, *stages))):
+    keys = description.shard_keys()
+    own = range(part, len(plan.tasks), parts)
+    missing = []
+    stages_reused: set[str] = set()
+    for index in own:
+        lacking = [
+            one for one in description.stages if not _is_whole(one.shard_path(folder, index), keys[index])
+        ]
+        adopted = [stage.name for stage in lacking if store.find_or_adopt(stage, index, keys[index])]
+        if len(adopted) < len(lacking):
+            missing.append(index)
+            stages_reused.update(adopted)
+    try:
+        _make(plan, store, workers, np.roll(missing, -int(begin * len(missing))).tolist())
+    except _UnfinishedError:
+        raise
+    except InputError:
+        if parts == 1:
+            release_if_empty(folder, description)
+        raise
+    finish_dataset(folder, description)
+    for place in (folder, *(folder / stage.folder_name for stage in description.all_stages)):
         if parts == 1 or place != folder:
             remove_partials(place, finished_only=True)
-    return len(missing)
+    return Tally(len(missing), len(own) - len(missing), sorted(stages_reused))
+
+
+class _UnfinishedError(InputError):
+    """The workers stopped through no fault of the inputs."""
+
+
+def _make(plan: Plan, store: _Store, workers: Workers, shards: list[int]) -> None:
+    def run(calls: list[Call], label: str) -> None:
+        if reason := workers.run(calls, label):
+            raise _UnfinishedError(
+                f"{store.folder} is unfinished. {reason} Rerun the command: it makes only what is missing."
+            )
+
+    common = plan.description.common
+    if not all(store.find_or_adopt(stage, 0, None) for stage in common):
+        run([partial(_make_common, store, common, plan.common_makers)], "Making what all shards share")
+    shared = tuple(stage.shard_path(store.folder, 0) for stage in common)
+    make = partial(_make_shard, store, plan.description.stages, plan.makers, shared)
+    keys = plan.description.shard_keys()
+    run([partial(make, plan.tasks[index], index, keys[index]) for index in shards], "Generating shards")
 
 
 def require_part(shard: tuple[int, int]) -> tuple[int, int]:
@@ -115,8 +154,8 @@ def require_part(shard: tuple[int, int]) -> tuple[int, int]:
     return shard
 
 
-def _is_whole(path: Path) -> bool:
-    fault = shard_fault(path)
+def _is_whole(path: Path, key: str) -> bool:
+    fault = shard_fault(path, key)
     if fault and path.exists():
         log.warning("%s %s: making it again", path, fault)
     return fault is None
@@ -127,25 +166,27 @@ class _Store:
     folder: Path
     others: Sequence[Path]
 
-    def find_or_adopt(self, stage: Stage, index: int) -> bool:
+    def find_or_adopt(self, stage: Stage, index: int, key: str | None) -> bool:
         """Shards never change, so a hard link to another dataset's is as good as a copy."""
         path = stage.shard_path(self.folder, index)
         copies = (stage.shard_path(folder, index) for folder in [self.folder, *self.others])
-        whole = next((copy for copy in copies if not shard_fault(copy, checksum=True)), None)
+        whole = next((copy for copy in copies if not shard_fault(copy, key, checksum=True)), None)
         if whole and whole != path:
             path.parent.mkdir(exist_ok=True)
-            discard_if_damaged(path)
+            discard_if_damaged(path, key)
             try:
                 path.hardlink_to(whole)
             except OSError:
                 write_atomically(path, whole.read_bytes(), first_wins=True)
         return whole is not None
 
-    def make(self, stage: Stage, index: int, maker: Maker, task: Any, before: Fields) -> Fields:
+    def make(
+        self, stage: Stage, index: int, key: str | None, maker: Maker, task: Any, before: Fields
+    ) -> Fields:
         with timed(stage.name):
             with one_library_thread():
                 fields = maker(task, before, available_threads())
-            write_shard(stage.shard_path(self.folder, index), fields)
+            write_shard(stage.shard_path(self.folder, index), fields, key)
         return fields
 
 
@@ -156,23 +197,24 @@ def _make_shard(
     common: tuple[Path, ...],
     task: Any,
     index: int,
+    key: str,
 ) -> None:
     fields, unread = dict(_read_common(common)), []
     for stage, maker in zip(stages, makers, strict=True):
-        if store.find_or_adopt(stage, index):
+        if store.find_or_adopt(stage, index, key):
             unread.append(stage.shard_path(store.folder, index))
             continue
         while unread:
             fields |= read_shard(unread.pop())
-        fields |= store.make(stage, index, maker, task, fields)
+        fields |= store.make(stage, index, key, maker, task, fields)
 
 
 def _make_common(store: _Store, stages: list[Stage], makers: Sequence[Maker]) -> None:
     """Each is read back, since another process may have written it first."""
     paths: tuple[Path, ...] = ()
     for stage, maker in zip(stages, makers, strict=True):
-        if not store.find_or_adopt(stage, 0):
-            store.make(stage, 0, maker, None, _read_common(paths))
+        if not store.find_or_adopt(stage, 0, None):
+            store.make(stage, 0, None, maker, None, _read_common(paths))
         paths += (stage.shard_path(store.folder, 0),)
 
 

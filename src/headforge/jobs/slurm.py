@@ -19,9 +19,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, field_validator
 
 from headforge.errors import InputError
-from headforge.files import content_key
+from headforge.files import as_path, content_key
 from headforge.jobs.recipes import Settings, read_yaml, validate
-from headforge.jobs.workers import Call, Cores, Workers
+from headforge.jobs.workers import MAX_WORKERS, Call, Cores, Workers
 from headforge.progress import log, progress
 
 _LOG_FOLDER = "headforge-slurm"
@@ -43,10 +43,10 @@ class Profile(Settings):
     """What each task asks for. None leaves a key to the cluster."""
 
     partition: str | None = None
-    time: Annotated[int, BeforeValidator(_minutes), Field(ge=2)] = 60
+    time: Annotated[int, Field(ge=2, le=365 * 1440), BeforeValidator(_minutes)] = 60
     mem: str | None = None
-    gpus: Annotated[int, Field(ge=0)] = 0
-    cpus: Annotated[int, Field(ge=1)] = 1
+    gpus: Annotated[int, Field(ge=0, le=64)] = 0
+    cpus: Annotated[int, Field(ge=1, le=MAX_WORKERS)] = 1
     tasks: Annotated[int, Field(ge=1, le=1000)] = 100  # the most in an array
     account: str | None = None
     qos: str | None = None
@@ -67,7 +67,7 @@ def choose_workers(folder: Path, workers: int | None, slurm: Mapping[str, Any] |
         return Cores(workers)
     given = {key: value for key, value in {"cpus": workers, **slurm}.items() if value is not None}
     path = given.pop("profile", None)
-    values = (read_yaml(Path(path)) if path else {}) | given
+    values = (read_yaml(as_path(path)) if path else {}) | given
     return Slurm(validate(Profile, Profile().model_dump() | values, str(path or "--slurm")), folder)
 
 
@@ -127,6 +127,8 @@ class Slurm(Workers):
         executor.update_parameters(
             **profile.model_dump(exclude={"gpus", "cpus", "tasks"}),
             job_name=self._name,
+            # Without it, an srun that inherits the cores per task starts a task on every core.
+            ntasks_per_node=1,
             cpus_per_task=profile.cpus,
             gpus_per_node=profile.gpus or None,
             array_parallelism=len(tasks),

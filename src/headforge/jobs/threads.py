@@ -4,13 +4,15 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from itertools import islice, repeat
 
 import cv2
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from headforge.interrupts import interrupting_at_exit
 
 _budgets: list[int] = []
 
@@ -53,13 +55,22 @@ def map_threads[Item, Result](
     """`map`, in order, working only a little ahead of the reader so that memory stays flat."""
     threads = threads or available_threads()
     pending: deque[Future[Result]] = deque()
-    with one_library_thread(), ThreadPoolExecutor(threads) as pool:
+    with one_library_thread(), _interruptible_pool(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def _interruptible_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """At an error or Ctrl-C, waiting calls are dropped and running solvers stop."""
+    with ExitStack() as ending, interrupting_at_exit() as initialiser:
+        pool = ThreadPoolExecutor(threads, initializer=initialiser)
+        ending.callback(pool.shutdown, cancel_futures=True)
+        yield pool
 
 
 def read_ahead[Item](items: Iterable[Item]) -> Iterator[Item]:

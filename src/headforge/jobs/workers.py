@@ -7,15 +7,18 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from numbers import Integral
 from typing import Self
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
+from headforge.errors import InputError
 from headforge.jobs.threads import available_threads, thread_budget
 from headforge.progress import progress
 from headforge.startup import collect_garbage_rarely
 
 Call = Callable[[], object]  # it leaves its result in files, and is safe to repeat
+MAX_WORKERS = 4096
 _TRIES = 3
 # loky replaces a worker whose memory has grown. Nothing is lost by that.
 warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
@@ -41,6 +44,10 @@ class Workers:
 
 class Cores(Workers):
     def __init__(self, count: int | None = None) -> None:
+        if count is not None and not (isinstance(count, Integral) and 1 <= count <= MAX_WORKERS):
+            raise InputError(
+                f"workers={count}: give a number of cores from 1 to {MAX_WORKERS:,}, or leave it out."
+            )
         self.count = count or available_threads()
         self._processes: dict[tuple[int, int], ProcessPoolExecutor] = {}
 

@@ -1,6 +1,8 @@
 """All that a training needs to go on after any epoch, in one safetensors file."""
 
+import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import torch
@@ -10,8 +12,6 @@ from safetensors.torch import save
 from headforge.errors import InputError
 from headforge.files import remove_partials, write_atomically
 from headforge.learning.history import History
-
-CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 def write_checkpoint(
@@ -24,7 +24,10 @@ def write_checkpoint(
         for name, value in values.items()
     }
     remove_partials(path.parent)
-    write_atomically(path, save(tensors, {"history": json.dumps(history)}))
+    history_text = json.dumps(history)
+    write_atomically(
+        path, save(tensors, {"history": history_text, "sha256": _checksum(tensors, history_text)})
+    )
 
 
 def restore_checkpoint(
@@ -32,15 +35,11 @@ def restore_checkpoint(
 ) -> tuple[History, dict]:
     if not path.exists():
         return [], {}
+    tensors, history = _read(path)
     sections: dict[str, dict[str, torch.Tensor]] = {}
-    try:
-        with safe_open(path, "pt") as checkpoint:
-            history = json.loads(checkpoint.metadata()["history"])
-            for key in checkpoint.keys():  # noqa: SIM118 (it is no dict)
-                section, name = key.split("/")
-                sections.setdefault(section, {})[name] = checkpoint.get_tensor(key).clone()
-    except SafetensorError:
-        raise InputError(f"{path} is damaged. Delete it to train from the start.") from None
+    for key, value in tensors.items():
+        section, name = key.split("/")
+        sections.setdefault(section, {})[name] = value
     network.load_state_dict(sections.pop("now"))
     best = sections.pop("best")
     parameters = list(network.parameters())
@@ -50,6 +49,23 @@ def restore_checkpoint(
     }
     optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
     return history, best
+
+
+def _read(path: Path) -> tuple[dict[str, torch.Tensor], History]:
+    with suppress(SafetensorError, KeyError), safe_open(path, "pt") as checkpoint:
+        notes = checkpoint.metadata() or {}
+        tensors = {key: checkpoint.get_tensor(key).clone() for key in checkpoint.keys()}  # noqa: SIM118 (no dict)
+        if _checksum(tensors, notes["history"]) == notes["sha256"]:
+            return tensors, json.loads(notes["history"])
+    raise InputError(f"{path} is damaged, or has no checksum. Delete it to train from the start.")
+
+
+def _checksum(tensors: dict[str, torch.Tensor], history_text: str) -> str:
+    digest = hashlib.sha256(history_text.encode())
+    for key, value in sorted(tensors.items()):
+        digest.update(f"{key} {value.dtype} {list(value.shape)}".encode())
+        digest.update(value.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def _laid_out_like(parameter: torch.Tensor, value: torch.Tensor) -> torch.Tensor:

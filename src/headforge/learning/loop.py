@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field
 
-from headforge.errors import InputError
-from headforge.jobs.recipes import Settings
+from headforge.errors import TrainingDivergedError
+from headforge.jobs.recipes import Settings, TrainingSeed
 from headforge.learning import ranks
 from headforge.learning.checkpoints import restore_checkpoint, write_checkpoint
 from headforge.learning.devices import mixed_precision
@@ -27,19 +27,15 @@ _VALIDATION_BATCH = 32
 _WARM_UP_SHARE, _LAST_RATE_SHARE = 0.05, 0.05
 
 
-class TrainingDivergedError(InputError):
-    pass
-
-
 class LoopSettings(Settings):
-    seed: Annotated[int, Field(ge=0)]
-    epochs: PositiveInt
-    batch_size: PositiveInt
+    seed: TrainingSeed
+    epochs: Annotated[int, Field(ge=1, le=1_000_000)]
+    batch_size: Annotated[int, Field(ge=1, le=1_000_000)]
     optimiser: Literal["adam", "soap", "muon"]
-    learning_rate: PositiveFloat
-    weight_decay: NonNegativeFloat
+    learning_rate: Annotated[float, Field(ge=1e-12, le=1e30)]
+    weight_decay: Annotated[float, Field(ge=0, le=1000)]
     schedule: Literal["cosine", "constant", "exponential"]
-    patience: PositiveInt | None
+    patience: Annotated[int, Field(ge=1, le=1_000_000)] | None
     keep: Literal["best", "last"]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from headforge.errors import InputError, import_extra
-from headforge.files import claim_export, write_atomically, write_json
+from headforge.files import write_atomically, write_json
 from headforge.learning.stored import StoredModel
 
 
@@ -31,7 +31,6 @@ def export_network(
 
     It is traced on the first of `inputs`. On the second, onnxruntime must agree with torch.
     """
-    claim_export(folder, folder / "onnx.json", model.weights_sha256)
     import_extra("onnxscript", extra="onnx")
     runtime = import_extra("onnxruntime", extra="onnx")
     example, trial = (torch.tensor(values).float() for values in inputs)

@@ -69,6 +69,8 @@ def training_resolver[Training: TrainingRecipe](
         name = next(
             (layer["model"] for layer in reversed(layers) if "model" in layer), next(filter(None, chosen))
         )
+        if not isinstance(name, str | Path):
+            raise InputError(f"`model` must be one of {', '.join(kinds)}, not {name}.")
         values = merge(merge(values, named(name)), protocol)
         if values["model"] == dataset_changes.get("model"):  # then that section was written for this model
             values = merge(values, dataset_changes)

@@ -26,20 +26,31 @@ class Scores:
         return {name: name or f"{self.models[OWN].kind} (this model)" for name in self.results}
 
     def as_json(self) -> dict[str, Any]:
+        """What `eval` prints. A leaky score also has `leaky`, and the reason in `leaks`."""
         baselines = {name: result for name, result in self.results.items() if name != OWN}
-        return {"metrics": self.results[OWN], "baselines": baselines}
+        scores = {"metrics": self.results[OWN], "baselines": baselines}
+        leaks = self.leaks("subjects")
+        return scores | {"leaky": True, "leaks": leaks} if leaks else scores
 
     def leaks(self, subjects: str) -> list[str]:
         """Why the scores may flatter the model. `subjects` is the study's word for them."""
-        model, description = self.models[OWN], self.dataset.description
-        sides = (
-            (description.subjects(self.split), description.provenance),
-            (model.data["subjects"], model.data["provenance"]),
-        )
-        keyed = all("subject_keys" in provenance for _, provenance in sides)  # an export keeps only the names
-        scored, taught = (identities(names, provenance if keyed else {}) for names, provenance in sides)
-        if seen := scored & taught:
+        description = self.dataset.description
+        # The baseline `before` is the parent, which a model of version 0.1 records nowhere else.
+        trainings = [
+            data for name in (OWN, "before") if name in self.models for data in self.models[name].lineage()
+        ]
+        scored = description.subjects(self.split)
+        seen = {name for data in trainings for name in _seen_in(data, scored, description.provenance)}
+        if seen:
             return [f"This score is leaky: training saw {len(seen)} of these {len(scored)} {subjects}."]
-        if self.split != "test" and model.was_trained_on(description):
+        if self.split != "test" and any(data["dataset"] == description.key for data in trainings):
             return ["This score is leaky: the model was trained or tuned on these samples."]
         return []
+
+
+def _seen_in(training: dict[str, Any], names: list[str], provenance: dict[str, Any]) -> list[str]:
+    """Those of a dataset's subjects whom this training saw."""
+    if "subject_keys" not in provenance or "subject_keys" not in training["provenance"]:
+        return sorted(set(names) & set(training["subjects"]))  # an export keeps only the names
+    trained = identities(training["subjects"], training["provenance"])
+    return [name for name in names if identities([name], provenance) <= trained]

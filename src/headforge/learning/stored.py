@@ -14,9 +14,7 @@ from headforge.files import (
     PACKAGE,
     SHIPPED,
     file_sha256,
-    read_json,
     read_record,
-    require_empty,
     write_atomically,
     write_json,
 )
@@ -24,6 +22,7 @@ from headforge.learning.history import History, has_converged
 
 FORMAT_VERSION = 1
 FILE_NAME, WEIGHTS_FILE, JOB_FILE = "model.json", "weights.safetensors", "training.json"
+CHECKPOINT_FILE = "checkpoint.safetensors"
 SHIPPED_MODEL = "shipped"  # in place of a folder: the study's model in the package
 _SHIPPED_MODELS = PACKAGE / "assets" / "data" / "models"
 
@@ -38,6 +37,7 @@ class StoredModel(BaseModel):
     history: History = []  # one entry an epoch
     device: str | None = None  # what it was trained on; version 0.1 did not record it
     baselines: list[str] = []
+    submodels: list[str] = []  # the folders of its other models; version 0.1 did not record them
     weights_sha256: str = ""
     folder: Path = Field(default=Path(), exclude=True)
 
@@ -52,12 +52,30 @@ class StoredModel(BaseModel):
             return f"{path} is missing"
         return None if file_sha256(path) == self.weights_sha256 else f"{path} fails its checksum"
 
+    def identity(self) -> str:
+        """The model as an input of a job: its kind, and the checksum of its weights."""
+        return f"{self.kind} (SHA-256 {self.weights_sha256})"
+
+    def lineage(self) -> list[dict[str, Any]]:
+        """The `dataset`, `subjects` and `provenance` of its own training, and of each ancestor's."""
+        own = {key: self.data[key] for key in ("dataset", "subjects", "provenance")}
+        return [own, *self.data.get("ancestors", [])]
+
     def was_trained_on(self, description: Description) -> bool:
         return self.data["dataset"] == description.key
 
     def has_converged(self) -> bool:
         """Epochs on a sliver of the data flatten out too, once the learning rate is spent."""
         return has_converged(self.history) and not self.fitted.get("starved")
+
+    def submodel_folders(self) -> list[Path]:
+        """Where its baselines are, its folds, and whatever other models belong to it."""
+        found = [
+            path.parent for pattern in ("*", "folds/*") for path in self.folder.glob(f"{pattern}/{FILE_NAME}")
+        ]
+        folders = [baseline_folder(self.folder, name) for name in self.baselines]
+        folders += [self.folder / name for name in self.submodels]
+        return sorted({*folders, *found})
 
     def read_baselines(self) -> dict[str, StoredModel]:
         return {name: read_model(baseline_folder(self.folder, name)) for name in self.baselines}
@@ -76,6 +94,14 @@ def write_model(folder: Path, model: StoredModel, arrays: dict[str, np.ndarray])
     write_atomically(folder / WEIGHTS_FILE, save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
     model = model.model_copy(update={"weights_sha256": file_sha256(folder / WEIGHTS_FILE)})
     write_json(folder / FILE_NAME, model.model_dump(mode="json"))
+
+
+def add_submodel(folder: Path, name: str) -> None:
+    """Record that the finished model in `folder` has gained another, in its subfolder `name`."""
+    model = read_model(folder)
+    if name not in model.submodels:
+        model.submodels.append(name)
+        write_json(folder / FILE_NAME, model.model_dump(mode="json"))
 
 
 def locate_model(folder: Path, study: str = "pose") -> Path:
@@ -118,21 +144,35 @@ def how_to_build(study: str) -> str:
     )
 
 
-def claim_folder(folder: Path, job: dict[str, Any]) -> None:
-    """Start this training job in `folder`, or go on with it. Anything else there is refused."""
-    path = folder / JOB_FILE
-    if not path.is_file():
-        require_empty(folder)
-        write_json(path, job)
-    elif changed := [key for key, value in read_json(path).items() if job.get(key) != value]:
-        raise InputError(
-            f"{folder} holds a model with another {' and '.join(changed)}. Choose another folder."
-        )
+def has_progress(folder: Path) -> bool:
+    """Whether `folder` holds a finished model, or a checkpoint that a rerun would go on from."""
+    return (folder / FILE_NAME).exists() or any(folder.rglob(f"*{CHECKPOINT_FILE}"))
+
+
+def discard_checkpoints(folder: Path) -> None:
+    """Delete the checkpoints of the model in `folder`, and those of its baselines and folds."""
+    for checkpoint in list(folder.rglob(f"*{CHECKPOINT_FILE}")):
+        checkpoint.unlink()
+
+
+def _faults(model: StoredModel) -> list[str]:
+    """Those of its own weights, and of every model within its folder."""
+    faults = list(filter(None, [model.fault()]))
+    for folder in model.submodel_folders():
+        try:
+            faults += (
+                _faults(read_model(folder))
+                if (folder / FILE_NAME).exists()
+                else [f"{folder / FILE_NAME} is missing"]
+            )
+        except InputError as error:
+            faults.append(str(error).removesuffix("."))
+    return faults
 
 
 def summarise(folder: Path) -> dict[str, Any]:
     model = read_model(folder)
-    faults = [fault for one in (model, *model.read_baselines().values()) if (fault := one.fault())]
+    faults = _faults(model)
     return {
         "kind": "model",
         "study": model.study,

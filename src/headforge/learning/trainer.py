@@ -11,12 +11,11 @@ import torch
 from headforge.datasets.dataset import Dataset
 from headforge.files import remove_partials
 from headforge.learning import ranks, stored
-from headforge.learning.checkpoints import CHECKPOINT_FILE
 from headforge.learning.devices import CPU, describe_device
 from headforge.learning.history import History
 from headforge.learning.loop import Draw, Loss, Samples, fit
 from headforge.learning.recipes import TrainingRecipe
-from headforge.learning.stored import StoredModel
+from headforge.learning.stored import CHECKPOINT_FILE, StoredModel
 from headforge.progress import log
 
 
@@ -26,6 +25,7 @@ class Outcome:
     fitted: dict[str, Any]
     history: History = field(default_factory=list)
     subjects: list[str] = field(default_factory=list)  # whose data it saw, if not the whole training split's
+    submodels: list[Path] = field(default_factory=list)  # the folders of its folds and other parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +72,6 @@ def train_with_baselines[Training: TrainingRecipe](
     job: Job[Training], fit_one: Fitter[Training], *, keep_before: bool = True
 ) -> None:
     """Whatever its folder already has of this same job is kept."""
-    claim_job(job)
     log.info("Networks train on %s.", describe_device(job.device))
     baselines, copied = job.recipe.baseline_recipes(), []
     if job.parent:
@@ -87,25 +86,20 @@ def train_with_baselines[Training: TrainingRecipe](
     train_one(job, fit_one, [*baselines, *copied])
 
 
-def claim_job(job: Job, keys: set[str] | None = None) -> None:
-    """`keys` are those of the recipe that matter, if not all do."""
-    identity = {
-        "dataset": job.dataset.description.key,
-        "starting model": job.parent and job.parent.weights_sha256,
-        "recipe": job.recipe.model_dump(mode="json", include=keys),
-    }
-    ranks.once(stored.claim_folder, job.folder, identity)
-
-
 def keep_copy(model: StoredModel, folder: Path) -> None:
-    ranks.once(stored.write_model, folder, model.model_copy(update={"baselines": []}), model.arrays())
+    ranks.once(
+        stored.write_model,
+        folder,
+        model.model_copy(update={"baselines": [], "submodels": []}),
+        model.arrays(),
+    )
 
 
 def train_one[Training: TrainingRecipe](
     job: Job[Training], fit_one: Fitter[Training], baselines: Sequence[str] = ()
 ) -> None:
     folder, recipe, description = job.folder, job.recipe, job.dataset.description
-    if not (folder / stored.FILE_NAME).exists() or stored.read_model(folder).fault():
+    if not _is_trained(job):
         log.info("Model %s: %s", recipe.model, folder)
         torch.manual_seed(recipe.seed)
         outcome = fit_one(job)
@@ -119,15 +113,25 @@ def train_one[Training: TrainingRecipe](
                 "provenance": description.provenance,
                 "subjects": outcome.subjects or description.subjects("train"),
                 "started_from": job.parent and job.parent.weights_sha256,
+                "ancestors": job.parent.lineage() if job.parent else [],
             },
             fitted=outcome.fitted,
             history=outcome.history,
             # Only the training loop uses the job's device, and a model without epochs never entered it.
             device=describe_device(job.device if outcome.history else CPU),
             baselines=list(baselines),
+            submodels=[path.relative_to(folder).as_posix() for path in outcome.submodels],
         )
         ranks.once(stored.write_model, folder, model, outcome.arrays)
     ranks.once(_tidy, folder)
+
+
+def _is_trained(job: Job) -> bool:
+    if not (job.folder / stored.FILE_NAME).exists():
+        return False
+    model = stored.read_model(job.folder)
+    # A baseline may be left from a job that diverged, and whose recipe the user has changed since.
+    return not model.fault() and model.recipe == job.recipe.model_dump(mode="json")
 
 
 def _tidy(folder: Path) -> None:

@@ -89,7 +89,7 @@ def interval_plot(
     return as_png(figure)
 
 
-def as_png(figure: Figure, **metadata: str) -> bytes:
+def as_png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None, **metadata})
+    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
     return buffer.getvalue()

@@ -14,11 +14,6 @@ STUDIES = {
 }
 
 
-def study_folder(study: str) -> str:
-    """Within the package."""
-    return STUDIES[study].removeprefix("headforge.").replace(".", "/")
-
-
 def study_part(study: str, part: str) -> ModuleType:
     """Import one part only, so that generating never loads torch."""
     if study not in STUDIES:

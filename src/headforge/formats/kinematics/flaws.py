@@ -5,6 +5,7 @@ import numpy as np
 _GYROSCOPE_RANGES_RAD_S = np.radians([500, 1000, 1500, 2000, 4000, 8000])
 LEAST_CLIP_RAD_S, LEAST_CLIP_RAD_S2 = 4.0, 400.0
 _LEAST_JUMP_RAD_S, _LEAST_JUMP_RAD_S2 = 2.0, 1500.0
+_STEADY_SHARE = 0.3
 LONGEST_STEP = 1.75  # of the usual one: times may be rounded
 
 
@@ -40,6 +41,23 @@ def jump_at_s(times_s: np.ndarray, spin_rad_s: np.ndarray) -> float | None:
     alone = np.maximum(steps * beside[:-2], steps * beside[2:]) < 0.2 * steps**2
     jumps = alone & (np.abs(steps) > np.maximum(_LEAST_JUMP_RAD_S, _LEAST_JUMP_RAD_S2 * np.diff(times_s)))
     return float(times_s[jumps.argmax() + 1]) if jumps.any() else None
+
+
+def sensor_offset(acceleration_rad_s2: np.ndarray, last_rad_s: float) -> float:
+    """The level at which an angular acceleration stays through its second half, if that is an offset; or 0.
+
+    A neck slows a head down steadily too. So the level counts only if the head is speeding up at the end,
+    or if the sensor read the same before the impact.
+    """
+    tail = acceleration_rad_s2[len(acceleration_rad_s2) // 2 :]
+    level = float(np.median(tail))
+    tolerance = _STEADY_SHARE * abs(level)
+    if any(abs(np.mean(third) - level) > tolerance for third in np.array_split(tail, 3)):
+        return 0.0
+    departure = np.abs(acceleration_rad_s2 - acceleration_rad_s2[0])
+    before = acceleration_rad_s2[: max(np.argmax(departure > 0.2 * departure.max()), 1)]
+    is_speeding_up = level * last_rad_s > 0 and abs(last_rad_s) > _LEAST_JUMP_RAD_S
+    return level if is_speeding_up or abs(np.median(before) - level) < tolerance else 0.0
 
 
 def gap_at_s(times_s: np.ndarray, span_s: tuple[float, float]) -> float | None:

@@ -92,5 +92,5 @@ def _signal(structs: list[Struct], place: str, event: str, wanted: str | None) -
         [(clock, one) for one in values],
         axes=declared_axes(map(" ".join, texts)),
         units=list(filter(None, map(unit_named, stated))),
-        si_by_custom=not any("deg" in part.lower() and not unit_named(part) for part in stated),
+        seconds_by_custom=True,
     )

@@ -15,6 +15,8 @@ from headforge.measures.filters import running_integral
 
 MAX_DURATION_S, MAX_SPEED_RAD_S = 1.1, 200
 _LEAST_DURATION_S, _LEAST_SAMPLES, _LEAST_RATE_HZ = 0.004, 5, 50
+_HARMLESS_DRIFT_RAD_S = 1.0
+_HARMLESS_DRIFT_SHARE = 0.1  # of the peak angular velocity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,7 @@ class Signal:
     channels: Sequence[tuple[Series | None, Series]]  # the times and values of x, y and z
     axes: str | None = None  # as the file declares them
     units: Sequence[str] = ()  # that it states apart from the channels' names
-    si_by_custom: bool = False  # the format has no place for units
+    seconds_by_custom: bool = False  # safe, since milliseconds taken for seconds give an impossible duration
     lines: Sequence[int] = ()
 
 
@@ -87,6 +89,8 @@ def interpret(signal: Signal, hints: Hints) -> Recording:
     channels = [_read_axis(signal, *pair, hints, reading) for pair in signal.channels]
     times_s = max((channel.times_s for channel in channels), key=lambda times: (np.ptp(times), len(times)))
     spin = np.stack([np.interp(times_s, channel.times_s, channel.spin_rad_s) for channel in channels], 1)
+    for channel in channels:
+        _require_no_drift(channel, np.linalg.norm(spin, axis=1).max(), signal.place)
     if (peak := np.linalg.norm(spin, axis=1).max()) > MAX_SPEED_RAD_S:
         raise InputError(
             f"{signal.place} reaches {peak:.0f} rad/s, and no head turns at over {MAX_SPEED_RAD_S}. "
@@ -100,6 +104,19 @@ def interpret(signal: Signal, hints: Hints) -> Recording:
     flags += [] if np.ptp(spin, axis=0).any() else ["glitch: the rotation never changes"]
     spin = spin @ to_head_frame(axes, signal.place)
     return Recording(signal.place, signal.event, times_s, spin, axes, list(dict.fromkeys(reading)), flags)
+
+
+def _require_no_drift(axis: _Axis, peak_rad_s: float, place: str) -> None:
+    if axis.spin_up_rad_s2 is None:
+        return
+    offset_rad_s2 = flaws.sensor_offset(axis.spin_up_rad_s2, axis.spin_rad_s[-1])
+    drift_rad_s = abs(offset_rad_s2) * np.ptp(axis.times_s)
+    if drift_rad_s > max(_HARMLESS_DRIFT_RAD_S, _HARMLESS_DRIFT_SHARE * peak_rad_s):
+        raise InputError(
+            f"{place}: `{axis.name}` settles at {offset_rad_s2:.0f} rad/s², not at zero, which "
+            f"integrates to a drift of {drift_rad_s:.0f} rad/s. "
+            "Subtract the sensor's offset, or give angular velocity."
+        )
 
 
 def _flags(axis: _Axis, span_s: tuple[float, float]) -> Iterator[str]:
@@ -162,7 +179,7 @@ def _converted(signal: Signal, series: Series, wanted: str, hints: Hints, readin
     choices = {
         "as the file says": fitting(signal.units),
         "as given": fitting(hints.named_units()),
-        "assumed": wanted if signal.si_by_custom else None,
+        "assumed": wanted if wanted == "s" and signal.seconds_by_custom else None,
     }
     if unit is None and (origin := next((origin for origin, one in choices.items() if one), None)):
         unit = choices[origin]

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from headforge.compiled import kernel
+from headforge.interrupts import stop_if_interrupted
 from headforge.kernels.columns import place, take, zero_columns
 from headforge.kernels.denormals import flush_denormals, restore_mode
 
@@ -61,6 +62,7 @@ class Network:
         residual, (potential, direction, image, corrected) = injected, work[0]
         product = first = np.zeros(0)
         for iteration in range(_MOST_ITERATIONS):
+            stop_if_interrupted()
             self._cycle(0, residual, corrected, work)
             before, product = product, _dot(residual, corrected)
             first = first if iteration else product

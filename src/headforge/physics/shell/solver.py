@@ -4,6 +4,7 @@ import numpy as np
 
 from headforge.compiled import kernel
 from headforge.geometry.structure import Structure
+from headforge.interrupts import interruptible_runs
 from headforge.kernels.blocks import zero_blocks
 from headforge.kernels.denormals import flush_denormals, restore_mode
 from headforge.kernels.lanes import WIDTH, load, store
@@ -110,7 +111,9 @@ class Simulation:
             self._closing_mm_ms * self.inertia.step_ms,
         )
         state = self.sheets, self.nodes, self._last_two, self._joints, self.head
-        impulses = _advance(*state, near, *contact, steps, self._work)
+        impulses = np.zeros((STRIDE_SAMPLES, 3))
+        for run in interruptible_runs(STRIDE_SAMPLES * steps, len(self.structure.shells)):
+            _advance(*state, near, *contact, steps, run, self._work, impulses)
         for sheets, law, rates_per_ms in zip(self.sheets, self._rate_laws, self._rates_per_ms, strict=True):
             if law[0].any():
                 self._harden_by_rate(sheets, rates_per_ms, *law)
@@ -175,31 +178,32 @@ def _advance(
     friction: float,
     closing: float,
     steps_per_sample: int,
+    run: tuple[int, int],
     work: np.ndarray,
-) -> np.ndarray:
+    impulses: np.ndarray,
+) -> None:
     _, moved, steps, forces, mobility = nodes
-    mode, impulses = flush_denormals(), np.zeros((STRIDE_SAMPLES, 3))
-    for sample in range(STRIDE_SAMPLES):
-        put(head.motion, IMPULSE, (0.0, 0.0, 0.0))
-        for step in range(sample * steps_per_sample, (sample + 1) * steps_per_sample):
-            if step % 2 == 0:
-                work[0] += add_shell_forces(sheets[1], last_two, forces)
-                for at in range(0, steps.size, WIDTH):
-                    store(forces, at, 2 * load(forces, at))
-            work[0] += add_shell_forces(sheets[0], steps, forces)
-            work[1] += press_and_move(head, near, nodes, friction)
-            for side in range(2):
-                work[1] += add_contact_forces(interfaces[side], pairs[side], nodes, step, friction, closing)
-            add_link_forces(joints, nodes)
-            pass_on_hanging_forces(joints, forces)
+    mode = flush_denormals()
+    for step in range(run[0], run[1]):
+        if step % steps_per_sample == 0:
+            put(head.motion, IMPULSE, (0.0, 0.0, 0.0))
+        if step % 2 == 0:
+            work[0] += add_shell_forces(sheets[1], last_two, forces)
             for at in range(0, steps.size, WIDTH):
-                store(steps, at, load(steps, at) + load(mobility, at) * load(forces, at))
-                store(forces, at, 0.0)
-            keep_bodies_rigid(joints, nodes)
-            carry_hanging_nodes(joints, steps)
-            for at in range(0, steps.size, WIDTH):
-                store(moved, at, load(moved, at) + load(steps, at))
-                store(last_two, at, step % 2 * load(last_two, at) + load(steps, at))
-        put(impulses, sample, row(head.motion, IMPULSE))
+                store(forces, at, 2 * load(forces, at))
+        work[0] += add_shell_forces(sheets[0], steps, forces)
+        work[1] += press_and_move(head, near, nodes, friction)
+        for side in range(2):
+            work[1] += add_contact_forces(interfaces[side], pairs[side], nodes, step, friction, closing)
+        add_link_forces(joints, nodes)
+        pass_on_hanging_forces(joints, forces)
+        for at in range(0, steps.size, WIDTH):
+            store(steps, at, load(steps, at) + load(mobility, at) * load(forces, at))
+            store(forces, at, 0.0)
+        keep_bodies_rigid(joints, nodes)
+        carry_hanging_nodes(joints, steps)
+        for at in range(0, steps.size, WIDTH):
+            store(moved, at, load(moved, at) + load(steps, at))
+            store(last_two, at, step % 2 * load(last_two, at) + load(steps, at))
+        put(impulses, step // steps_per_sample, row(head.motion, IMPULSE))
     restore_mode(mode)
-    return impulses

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from headforge.compiled import kernel
+from headforge.interrupts import interruptible_runs
 from headforge.kernels.denormals import flush_denormals, restore_mode
 from headforge.kernels.vectors import add, add_to, cross, rotate, row
 from headforge.physics.solid import frame as moving
@@ -85,19 +86,24 @@ class Collision:
         body, before = self.target.body, self.impulses[_CONTACT].copy()
         longest_s = self._courant * body.stable_step_s(self._speed2) if self._courant else _RIGID_STEP_S
         steps = math.ceil(frame_s / longest_s - 1e-9)
-        area_m2, work_j, self._speed2 = _advance(
-            self.target.layout,
-            self.state,
-            self.frame,
-            (self.striker, self.motion, self._skin, self._touches),
-            (self._tethers, self._stretches),
-            self.impulses,
-            (self.time_s, self._step_s, frame_s / steps),
-            steps,
-            self._courant is not None,
-        )
-        self.time_s, self._step_s = self.time_s + frame_s, frame_s / steps
-        self.absorbed_j += work_j
+        step_s = frame_s / steps
+        area_m2 = 0.0
+        for run in interruptible_runs(steps, len(body.mesh.elements)):
+            run_area_m2, work_j, self._speed2 = _advance(
+                self.target.layout,
+                self.state,
+                self.frame,
+                (self.striker, self.motion, self._skin, self._touches),
+                (self._tethers, self._stretches),
+                self.impulses,
+                (self.time_s, self._step_s, step_s),
+                run,
+                self._courant is not None,
+            )
+            area_m2 = max(area_m2, run_area_m2)
+            self.absorbed_j += work_j
+            self._step_s = step_s
+        self.time_s += frame_s
         require_intact(body, self._speed2)
         return float(np.linalg.norm(self.impulses[_CONTACT] - before)) / frame_s, area_m2
 
@@ -153,7 +159,7 @@ def _advance(
     support: tuple[Tethers, Stretches],
     impulses: np.ndarray,
     times_s: tuple[float, float, float],
-    steps: int,
+    run: tuple[int, int],
     deforming: bool,
 ) -> tuple[float, float, float]:
     """The largest contact area, the work done on contact, link and tethers, and the fastest wave."""
@@ -161,7 +167,7 @@ def _advance(
     tethers, stretches = support
     start_s, last_s, step_s = times_s
     drive, most_area, work, speed2, mode = np.empty(DRIVE, np.float32), 0.0, 0.0, 0.0, flush_denormals()
-    for index in range(steps):
+    for index in range(run[0], run[1]):
         kick_s, back_s = (last_s + step_s) / 2, last_s or step_s
         blow, blow_torque, area, blow_work = striking.press(
             striker, motion, skin, touches, frame, state, start_s + index * step_s, back_s

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from headforge.compiled import kernel
+from headforge.interrupts import interruptible_runs
 from headforge.kernels.vectors import add_scaled, row, scale, subtract
 from headforge.kernels.voxels import from_field, runs_of
 from headforge.physics.solid import step as at
@@ -88,10 +89,13 @@ class Turning:
         """`spins` are at the frame before, at this one's start and at its end."""
         solver, body = self._solver, self._solver.body
         steps = math.ceil(self._frame_s / (self._courant * body.stable_step_s(self._speed2)))
-        work, energy, self._speed2 = _advance(
-            solver.layout, self.state, spins, self._frame_s, steps, self._step_s, not solver.balanced
-        )
-        self._step_s, self._work, self.steps = self._frame_s / steps, self._work + work, self.steps + steps
+        for run in interruptible_runs(steps, len(body.mesh.elements)):
+            work, energy, self._speed2 = _advance(
+                solver.layout, self.state, spins, self._frame_s, steps, run, self._step_s, not solver.balanced
+            )
+            self._work += work
+        self._step_s = self._frame_s / steps
+        self.steps += steps
         self._most_work = max(self._most_work, self._work)
         trembling = len(body.mesh.nodes) * body.wave_speed2 * (_ROUND_OFF / body.edge_m) ** 2
         # Motion can only come from the load's work. An unstable step makes energy out of nothing.
@@ -107,6 +111,7 @@ def _advance(
     spins: np.ndarray,
     frame_s: float,
     steps: int,
+    run: tuple[int, int],
     earlier_step_s: float,
     centrifugal: bool,
 ) -> tuple[float, float, float]:
@@ -114,7 +119,7 @@ def _advance(
     earlier_spin_up = scale(1 / frame_s, subtract(start, row(spins, 0)))
     spin_up = scale(1 / frame_s, subtract(row(spins, 2), start))
     drive = np.empty(at.DRIVE, np.float32)
-    for index in range(steps):
+    for index in range(run[0], run[1]):
         # The first kick reaches back into the frame before.
         back_s = 0.5 * (step_s if index else earlier_step_s)
         kick_s = back_s + 0.5 * step_s

@@ -10,7 +10,7 @@ from headforge.studies.brain.grid import BrainGrid
 from headforge.studies.brain.kinematics import FRAME_S
 
 KINEMATICS_FILE, DISPLACEMENT_FILE = "kinematics.csv", "displacement.nii.gz"
-NAMES = (KINEMATICS_FILE, DISPLACEMENT_FILE, "peak_mps.nii.gz", "mps.nii.gz", "regions.nii.gz")
+STRAIN_NAMES = (KINEMATICS_FILE, "peak_mps.nii.gz", "mps.nii.gz", "regions.nii.gz")
 _AXES = "x forward, y left, z up"
 
 

@@ -1,7 +1,6 @@
 """`assault assess`: the loads and the risk of injury, given each of a case's scenarios."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,19 +8,20 @@ from scipy.special import ndtri
 
 from headforge import __version__
 from headforge.errors import InputError
-from headforge.files import PathLike, claim_export, content_key, write_json
+from headforge.files import PathLike, as_path, content_key, optional_path, write_json
 from headforge.jobs.recipes import Overrides, study_layers
 from headforge.jobs.runner import Fields
 from headforge.jobs.threads import map_threads
 from headforge.learning.stored import read_model
-from headforge.measures.risk import RISK_CURVES, RiskCurve
+from headforge.measures.risk import RISK_CURVES, Loading, supported_risks
+from headforge.outputs import claim_folder, describe_job
 from headforge.progress import log, progress
 from headforge.studies.assault.fields import by_name
 from headforge.studies.assault.limits import LIMITS, is_narrow, unconverged
-from headforge.studies.assault.predict.single import is_past_fracture, solve
+from headforge.studies.assault.predict.single import is_past_fracture, solve, solver_inputs
 from headforge.studies.assault.scenes.blows import Blow, beyond_sampling, site_deg
 from headforge.studies.assault.scenes.case import Scenario, read_case
-from headforge.studies.assault.scenes.recipe import Recipe, resolve_recipe
+from headforge.studies.assault.scenes.recipe import Impactor, Recipe, resolve_recipe
 from headforge.studies.assault.synth.features import describe
 
 if TYPE_CHECKING:  # torch is slow to import
@@ -78,26 +78,34 @@ def assess(
         "model": first and {"sha256": first.model.weights_sha256, "impacts": first.model.fitted["impacts"]},
         "classifier": second and {"sha256": second.model.weights_sha256, "record": second.record()},
     }
-    source = content_key([basis, parsed.model_dump(mode="json"), draws])
-    if output:
-        claim_export(Path(output), Path(output, "assessment.json"), source)
-    scenarios = {}
-    for number, (name, (own_recipe, scenario)) in enumerate(settings.items(), 1):
-        log.info("Scenario %d of %d", number, len(settings))  # its name may be a person's
-        drawn = _Draws(*parsed.draw(scenario, draws or MODEL_DRAWS))
-        scenarios[name] = _assess_one(drawn, scenario, own_recipe, first, draws or SOLVER_DRAWS, parsed.seed)
-        if second:
-            scenarios[name]["classifier"] = _classify(drawn, second)
-    curves = {
-        name: {key: getattr(curve, key) for key in ("injury", "formula", "source", "validity", "limits")}
-        for name, curve in RISK_CURVES.items()
+    inputs = {
+        "case": content_key(parsed.model_dump(mode="json")),  # its names may be people's
+        "draws": draws,
+        "model": first and first.model.identity(),
+        "classifier": second and second.model.identity(),
+        **solver_inputs(recipe),
     }
-    result = {"reading": READING, "limits": LIMITS, "scenarios": scenarios, "curves": curves} | basis
-    if output:
-        from headforge.studies.assault.predict.assessment_report import write_assessment
+    folder = optional_path(output)
+    with claim_folder(folder, describe_job("assault assess", inputs)):
+        scenarios = {}
+        for number, (name, (own_recipe, scenario)) in enumerate(settings.items(), 1):
+            log.info("Scenario %d of %d", number, len(settings))  # its name may be a person's
+            drawn = _Draws(*parsed.draw(scenario, draws or MODEL_DRAWS))
+            scenarios[name] = _assess_one(
+                drawn, scenario, own_recipe, first, draws or SOLVER_DRAWS, parsed.seed
+            )
+            if second:
+                scenarios[name]["classifier"] = _classify(drawn, second)
+        curves = {
+            name: {key: getattr(curve, key) for key in ("injury", "formula", "source", "validity", "limits")}
+            for name, curve in RISK_CURVES.items()
+        }
+        result = {"reading": READING, "limits": LIMITS, "scenarios": scenarios, "curves": curves} | basis
+        if folder:
+            from headforge.studies.assault.predict.assessment_report import write_assessment
 
-        write_json(Path(output, "assessment.json"), result | {"source": source})
-        write_assessment(Path(output, "report.html"), parsed.reference, result)
+            write_json(folder / "assessment.json", result)
+            write_assessment(folder / "report.html", parsed.reference, result)
     return result
 
 
@@ -131,23 +139,33 @@ def _assess_one(
         "head": loads.pop("head"),
         "loads": loads,
         "not_converged": unconverged(impactor, recipe.head.voxel_mm),
-        "risks": {
-            name: _risk(curve, head, broken, is_narrow(impactor)) for name, curve in RISK_CURVES.items()
-        },
+        "risks": _risks(head, broken, _loading(impactor, recipe.neck)),
     }
 
 
-def _risk(curve: RiskCurve, head: dict[str, np.ndarray], broken: float, narrow: bool) -> dict[str, Any]:
+def _loading(impactor: Impactor, neck: str) -> Loading:
+    if impactor.pad:
+        return Loading.PADDED
+    if is_narrow(impactor):
+        return Loading.NARROW
+    return Loading.BROAD_ON_DUMMY if neck == "dummy" else Loading.BROAD
+
+
+def _risks(head: dict[str, np.ndarray], broken: float, loading: Loading) -> dict[str, dict[str, Any]]:
     """A figure that cannot be trusted is not given."""
     if broken > _TAIL_SHARE:
-        return {"withheld": "past fracture"}
-    if curve.broad_only and narrow:
-        return {"withheld": "not for a narrow object"}
-    risks = curve.risk(head)
-    return _spread(risks) | {
-        "mean": float(risks.mean()),
-        "extrapolated_share": float(curve.is_extrapolated(head).mean()),
-    }
+        return {name: {"withheld": "past fracture"} for name in RISK_CURVES}
+    results: dict[str, dict[str, Any]] = {}
+    for name, risks in supported_risks(head, loading).items():
+        if isinstance(risks, str):
+            results[name] = {"withheld": risks}
+        else:
+            extrapolated = RISK_CURVES[name].is_extrapolated(head)
+            results[name] = _spread(risks) | {
+                "mean": float(risks.mean()),
+                "extrapolated_share": float(extrapolated.mean()),
+            }
+    return results
 
 
 def _classify(drawn: _Draws, second: Classifier) -> dict[str, Any]:
@@ -177,13 +195,13 @@ def _spread(values: np.ndarray) -> dict[str, float]:
 def _first_layer(model: PathLike) -> FirstLayer:
     from headforge.studies.assault.train.first_layer import FirstLayer
 
-    return FirstLayer(read_model(Path(model), "assault"))
+    return FirstLayer(read_model(as_path(model), "assault"))
 
 
 def _classifier(folder: PathLike) -> Classifier:
     from headforge.studies.assault.train.second_layer import Classifier
 
-    second = Classifier(read_model(Path(folder), "assault"))
+    second = Classifier(read_model(as_path(folder), "assault"))
     if second.model.fitted["simulated"]:
         raise InputError(
             f"{folder} was trained on a simulated cohort, and says nothing about real injuries. "

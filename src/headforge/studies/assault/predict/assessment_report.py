@@ -16,9 +16,8 @@ _INTERVALS = (
 )
 _MARKS = (
     "‡ Some draws are outside the curve's range, or past fracture: that figure is an extrapolation. "
-    "Where the force is past fracture, the skull may well break, and the model can say no more. BrIC "
-    "often peaks late, when the neck swings the head, and that neck is nominal: "
-    "the brain injury risks are the least sure."
+    "Where the force is past fracture, the skull may well break, and the model can say no more. "
+    "A curve is withheld for a kind of loading that it was not fitted to."
 )
 _CLASSIFIER = (
     "Your classifier knows only its own cases. Its probabilities carry their share of injuries, "

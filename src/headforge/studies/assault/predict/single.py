@@ -8,11 +8,12 @@ import numpy as np
 
 from headforge import __version__
 from headforge.errors import InputError
-from headforge.files import PathLike, claim_export, content_key, write_json
+from headforge.files import PathLike, optional_path, write_json
 from headforge.formats.tables import write_table
 from headforge.jobs.recipes import Overrides, Settings, study_layers, validate
 from headforge.measures.criteria import GRAVITY_M_S2
 from headforge.measures.risk import fracture_force_n
+from headforge.outputs import claim_folder, describe_job
 from headforge.physics.solid.solver import DivergedError
 from headforge.studies.assault.fields import by_name
 from headforge.studies.assault.limits import LIMITS, unconverged
@@ -21,6 +22,7 @@ from headforge.studies.assault.scenes.case import Angle
 from headforge.studies.assault.scenes.recipe import Elevation, Mass, Recipe, Speed, Tilt, resolve_recipe
 from headforge.studies.assault.synth.impact import Impact, strike
 from headforge.studies.assault.synth.kinematics import FRAME_S, Recording
+from headforge.studies.assault.synth.plan import VERSIONS
 
 
 class _Options(Settings):
@@ -65,30 +67,38 @@ def simulate(
             "That site is on the neck. "
             f"Give an elevation of {lowest_site_deg(blow.azimuth_deg):.0f}° or more."
         )
-    source = content_key([asdict(blow), recipe.physics()])
-    if output:
-        claim_export(Path(output), Path(output, "impact.json"), source)
-    impact = solve(recipe, blow)
+    inputs = {"blow": asdict(blow), **solver_inputs(recipe)}
+    folder = optional_path(output)
+    with claim_folder(folder, describe_job("assault simulate", inputs)):
+        impact = solve(recipe, blow)
+        result = _summarise(recipe, blow, impact)
+        if folder:
+            from headforge.studies.assault.predict.pictures import (
+                write_impact,  # matplotlib is slow to import
+            )
+
+            write_json(folder / "impact.json", result | {"physics": recipe.physics(), "version": __version__})
+            _write_recording(folder / "kinematics.csv", impact.recording)
+            write_impact(folder, recipe, blow, impact, result)
+    return result
+
+
+def solver_inputs(recipe: Recipe) -> dict[str, Any]:
+    """The head, neck and impactors as inputs of a job."""
+    return {"physics": recipe.physics(), "version of the solver": VERSIONS["impacts"]}
+
+
+def _summarise(recipe: Recipe, blow: Blow, impact: Impact) -> dict[str, Any]:
     loads = by_name(impact.outputs.tolist())
-    result = loads.pop("head") | {
+    return loads.pop("head") | {
         "past_fracture": bool(is_past_fracture(impact.outputs)),
         "loads": loads,
         "limits": LIMITS,
-        "not_converged": unconverged(recipe.impactors[impactor], recipe.head.voxel_mm),
+        "not_converged": unconverged(recipe.impactors[blow.impactor], recipe.head.voxel_mm),
         "energy_error": impact.energy_error,
         "momentum_error": impact.momentum_error,
         "blow": asdict(blow) | {"neck": recipe.neck},
     }
-    if output:
-        from headforge.studies.assault.predict.pictures import write_impact  # matplotlib is slow to import
-
-        write_json(
-            Path(output, "impact.json"),
-            result | {"physics": recipe.physics(), "version": __version__, "source": source},
-        )
-        _write_recording(Path(output, "kinematics.csv"), impact.recording)
-        write_impact(Path(output), recipe, blow, impact, result)
-    return result
 
 
 def solve(recipe: Recipe, blow: Blow) -> Impact:

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from headforge.errors import InputError, nearest
-from headforge.jobs.recipes import Number, Range, Settings, find_file, read_yaml, validate
+from headforge.jobs.recipes import Number, Range, Seed, Settings, find_file, read_yaml, validate
 from headforge.studies.assault.scenes.blows import (
     Blow,
     between,
@@ -148,9 +148,15 @@ class Scenario(Settings):
         )
 
 
+def _as_written(text: object) -> str:
+    if isinstance(text, float | bool):  # 2027.10 would lose its last digit
+        raise ValueError("put it in quotes")
+    return "" if text is None else str(text)
+
+
 class Case(Settings):
-    reference: Annotated[str, BeforeValidator(lambda text: "" if text is None else str(text))] = ""
-    seed: Annotated[int, Field(ge=0)] = 0
+    reference: Annotated[str, BeforeValidator(_as_written)] = ""
+    seed: Seed = 0
     victim: Person
     offender: Person = Person()
     scenarios: Annotated[
@@ -184,6 +190,8 @@ def read_case(case: Any) -> Case:
             f"{source} is not valid YAML at {lines[-1]}. Check its indents, quotes and repeated keys."
         ) from None
     if isinstance(scenarios := values.get("scenarios"), Mapping):
+        if len(set(map(str, scenarios))) < len(scenarios):
+            raise InputError(f"{source} has two scenarios of one name. Rename one.")
         # With every key present, a misspelt one is matched against them all.
         blank = Scenario.model_construct().model_dump()
         numbered = {

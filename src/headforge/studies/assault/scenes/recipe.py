@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
 from headforge.errors import nearest
-from headforge.jobs.recipes import Range, Settings, SplitShares, recipe_resolver
+from headforge.jobs.recipes import Range, Seed, Settings, SplitShares, recipe_resolver
 from headforge.studies.assault.scenes.speeds import FLOOR_KG
 
 MAX_IMPACTS = 1_000_000
@@ -31,24 +31,25 @@ Speed = Annotated[float, bounded("speed_m_s")]
 Mass = Annotated[float, bounded("mass_kg")]
 Elevation = Annotated[float, bounded("elevation_deg")]
 Tilt = Annotated[float, bounded("tilt_deg")]
+CoreSize = Annotated[float, Field(ge=0, le=100_000)]
 Voxel = Annotated[float, Field(ge=1.5, le=16)]
 
 
 class Pad(Settings):
-    kpa_mm: Annotated[float, Field(gt=0, le=20_000)]
-    hardening_mm: Annotated[float, Field(ge=1)]
+    kpa_mm: Annotated[float, Field(ge=0.001, le=20_000)]
+    hardening_mm: Annotated[float, Field(ge=1, le=1e6)]
     damping_s_m: Annotated[float, Field(ge=0, le=1)]
 
 
 class Arm(Settings):
-    hand_kg: Annotated[float, Field(ge=0.1)]
+    hand_kg: Annotated[float, Field(ge=0.1, le=20)]
     n_mm: Annotated[float, Field(ge=0, le=10_000)]
     n_s_m: Annotated[float, Field(ge=0, le=1000)]
 
 
 class Impactor(Settings):
-    core_mm: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
-    radius_mm: Annotated[float, Field(ge=3)]
+    core_mm: tuple[CoreSize, CoreSize, CoreSize]
+    radius_mm: Annotated[float, Field(ge=3, le=1000)]
     edge_on: bool
     mass_kg: Mass
     masses_kg: Range[Mass]
@@ -58,23 +59,23 @@ class Impactor(Settings):
 
 class Neck(Settings):
     length_mm: Annotated[float, Field(ge=50, le=300)]
-    bending_nm_rad: NonNegativeFloat
-    axial_n_mm: NonNegativeFloat
+    bending_nm_rad: Annotated[float, Field(ge=0, le=10_000)]
+    axial_n_mm: Annotated[float, Field(ge=0, le=100_000)]
     damping_ms: Annotated[float, Field(ge=0, le=20)]
-    strength_kn: PositiveFloat
+    strength_kn: Annotated[float, Field(ge=0.001, le=1000)]
 
 
 class Material(Settings):
-    shear_kpa: PositiveFloat
+    shear_kpa: Annotated[float, Field(ge=0.01, le=20_000_000)]
     relaxing_share: Annotated[float, Field(ge=0, lt=1)]
-    stiffening_kpa: NonNegativeFloat
-    bulk_mpa: Annotated[float, Field(gt=0, le=50_000)]
+    stiffening_kpa: Annotated[float, Field(ge=0, le=1_000_000)]
+    bulk_mpa: Annotated[float, Field(ge=0.01, le=50_000)]
     density_kg_m3: Annotated[float, Field(ge=200, le=5000)]
 
 
 class Head(Settings):
     voxel_mm: Voxel
-    relaxation_ms: PositiveFloat
+    relaxation_ms: Annotated[float, Field(ge=0.001, le=1e9)]
     skin: Pad
     scalp: Material
     face: Material
@@ -82,7 +83,7 @@ class Head(Settings):
     csf: Material
     grey: Material
     white: Material
-    courant: Annotated[float, Field(gt=0, le=2)]
+    courant: Annotated[float, Field(ge=0.05, le=2)]
 
 
 class Sampling(Settings):
@@ -98,7 +99,7 @@ class Split(SplitShares):
 
 class Recipe(Settings):
     study: Literal["assault"]
-    seed: Annotated[int, Field(ge=0)]
+    seed: Seed
     impacts: Annotated[int, Field(ge=3, le=MAX_IMPACTS)]
     sampling: Sampling
     impactors: Annotated[dict[str, Impactor], Field(max_length=200)]

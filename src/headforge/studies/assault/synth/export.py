@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
-from headforge.files import claim_export, write_json
+from headforge.files import write_json
 from headforge.formats.tables import write_table
 from headforge.studies.assault.fields import INJURIES, OUTPUT_NAMES, PEOPLE, is_simulated
 from headforge.studies.assault.scenes.blows import NUMBER_NAMES
@@ -14,7 +14,6 @@ from headforge.studies.assault.scenes.blows import NUMBER_NAMES
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     """impacts.csv; or cases.csv, which `assault import` reads back. A simulated cohort is left out."""
     description, samples = dataset.description, np.arange(len(dataset))
-    claim_export(folder, folder / "export.json", description.key)
     write_json(folder / "export.json", {"source": description.key})
 
     def named(names: tuple[str, ...], field: str) -> dict[str, list]:

@@ -1,33 +1,32 @@
 """The user's cases as a dataset."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Stage
+from headforge.datasets.description import new_stage
 from headforge.errors import InputError
-from headforge.files import PathLike, content_key
+from headforge.files import PathLike, as_path, content_key
 from headforge.jobs.recipes import Overrides, study_layers
 from headforge.jobs.runner import Fields, Maker, Plan, describe_dataset, generate
 from headforge.jobs.workers import Workers
 from headforge.studies.assault.fields import CASE_FIELDS, INJURIES
 from headforge.studies.assault.scenes.recipe import resolve_recipe
 from headforge.studies.assault.synth.case_table import read_case_table
-from headforge.studies.assault.synth.plan import blows_stage
+from headforge.studies.assault.synth.plan import VERSIONS, blows_stage
 from headforge.studies.assault.synth.stages import Task, make_blows, tasks_of
 
 
 def import_cases(table: PathLike, output: PathLike, *, overrides: Overrides = ()) -> dict[str, Any]:
     """A CSV or xlsx table. Cases are numbered by their order: no identifier or note is kept."""
     recipe = resolve_recipe(study_layers("assault", overrides), "--set")
-    read = read_case_table(Path(table), recipe)
+    read = read_case_table(as_path(table), recipe)
     blows, people, injuries = read.blows, read.people, read.injuries
     if len(blows) < 3:
         raise InputError(f"{table} has {len(blows)} cases. A dataset needs three or more.")
     key = content_key([[blow.impactor, *blow.numbers()] for blow in blows])
-    cases = Stage(name="cases", key=content_key([people.tolist(), injuries.tolist()]), fields=CASE_FIELDS)
+    cases = new_stage("cases", VERSIONS["cases"], [people.tolist(), injuries.tolist()], CASE_FIELDS)
     names, tasks = [f"case-{index + 1:06d}" for index in range(len(blows))], tasks_of(recipe, blows)
     description = describe_dataset(
         recipe,
@@ -37,7 +36,7 @@ def import_cases(table: PathLike, output: PathLike, *, overrides: Overrides = ()
         cohort="imported",
     )
     makers: list[Maker] = [make_blows, partial(_make_cases, people, injuries)]
-    generate(Plan(description=description, makers=makers, tasks=tasks), Path(output), Workers())
+    generate(Plan(description=description, makers=makers, tasks=tasks), as_path(output), Workers())
     return {
         "dataset": str(output),
         "cases": len(blows),

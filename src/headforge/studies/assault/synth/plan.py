@@ -1,43 +1,29 @@
 """From a recipe to the stages, shards and splits of its dataset."""
 
 from headforge.assets.manifest import read_manifest
-from headforge.datasets.description import Stage
-from headforge.files import content_key, source_key
+from headforge.datasets.description import Stage, new_stage
+from headforge.files import content_key
 from headforge.jobs.runner import Plan, describe_dataset
 from headforge.studies.assault.fields import BLOW_FIELDS, CASE_FIELDS, IMPACT_FIELDS
 from headforge.studies.assault.scenes.blows import sample_blows
 from headforge.studies.assault.scenes.recipe import Recipe
 from headforge.studies.assault.synth.stages import (
-    SHARD_IMPACTS,
     make_blows,
     make_cohort,
     make_impacts,
     tasks_of,
 )
 
-_OWN = "studies/assault/synth/"
-_SOLVER_CODE = (
-    *(f"{_OWN}{name}.py" for name in ("head", "impact", "kinematics", "launch", "shape", "stages")),
-)
+# Raise a stage's version when a change to the code changes what it stores; see docs/datasets.md.
+VERSIONS = {"blows": 1, "impacts": 1, "simulated_cohort": 1, "cases": 1}
 
 
 def plan_dataset(recipe: Recipe) -> Plan:
     blows = sample_blows(recipe)
     tasks = tasks_of(recipe, blows)
-    sampling = recipe.model_dump(mode="json", include={"seed", "sampling"})
-    # Datasets of whole shards share their first ones, however many impacts each has.
-    cut_at = len(blows) % SHARD_IMPACTS and len(blows)
-    key = content_key([sampling, cut_at, source_key("studies/assault/scenes/blows.py")])
-    impacts = Stage(
-        name="impacts",
-        key=content_key([key, _solver_key(recipe)]),
-        fields=IMPACT_FIELDS,
-    )
-    cohort = Stage(
-        name="simulated_cohort",
-        key=content_key([impacts.key, source_key(f"{_OWN}cohort.py")]),
-        fields=CASE_FIELDS,
-    )
+    key = content_key(recipe.model_dump(mode="json", include={"seed", "sampling"}))
+    impacts = new_stage("impacts", VERSIONS["impacts"], [key, _solver_inputs(recipe)], IMPACT_FIELDS)
+    cohort = new_stage("simulated_cohort", VERSIONS["simulated_cohort"], impacts.key, CASE_FIELDS)
     names = [f"impact-{recipe.seed}-{index:06d}" for index in range(len(blows))]
     description = describe_dataset(
         recipe,
@@ -55,17 +41,10 @@ def plan_dataset(recipe: Recipe) -> Plan:
 
 
 def blows_stage(recipe: Recipe, key: str) -> Stage:
-    code = source_key(f"{_OWN}features.py")
-    return Stage(
-        name="blows",
-        key=content_key([key, _solver_key(recipe), list(recipe.impactors), recipe.draft_voxel_mm, code]),
-        fields=BLOW_FIELDS,
-    )
+    """The stage that describes the blows which `key` names, and solves their drafts."""
+    inputs = [key, _solver_inputs(recipe), list(recipe.impactors), recipe.draft_voxel_mm]
+    return new_stage("blows", VERSIONS["blows"], inputs, BLOW_FIELDS)
 
 
-def _solver_key(recipe: Recipe) -> list:
-    return [
-        recipe.physics(),
-        read_manifest()["anatomy"].sha256,
-        source_key("studies/assault/fields.py", *_SOLVER_CODE),
-    ]
+def _solver_inputs(recipe: Recipe) -> list:
+    return [recipe.physics(), read_manifest()["anatomy"].sha256]

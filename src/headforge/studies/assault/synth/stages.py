@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from headforge.datasets.splits import cut_into_shards
 from headforge.jobs.runner import Fields, stacked
 from headforge.jobs.threads import map_threads
 from headforge.physics.solid.solver import DivergedError
@@ -26,10 +27,8 @@ class Task:
 
 
 def tasks_of(recipe: Recipe, blows: list[Blow]) -> list[Task]:
-    return [
-        Task(recipe, first, blows[first : first + SHARD_IMPACTS])
-        for first in range(0, len(blows), SHARD_IMPACTS)
-    ]
+    shards = cut_into_shards(len(blows), SHARD_IMPACTS, recipe.split.earlier_sizes)
+    return [Task(recipe, shard.start, blows[shard.start : shard.stop]) for shard in shards]
 
 
 def make_blows(task: Task, _before: Fields, threads: int) -> Fields:

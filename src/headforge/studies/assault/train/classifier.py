@@ -7,7 +7,7 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.jobs.threads import map_threads
-from headforge.learning.trainer import Job, Outcome, claim_job, keep_copy, train_one
+from headforge.learning.trainer import Job, Outcome, keep_copy, train_one
 from headforge.progress import log, progress
 from headforge.studies.assault.fields import INJURIES, is_simulated
 from headforge.studies.assault.scenes.recipe import Recipe
@@ -65,7 +65,6 @@ def train_classifier(job: Job[Training]) -> None:
             return log.info("%s: there is no second layer.", shortage)
         raise InputError(f"{shortage}. Add cases.")
     job = job.changed(model=CLASSIFIER_KIND, baselines={})
-    claim_job(job, {"injury", "seed"})
     keep_copy(parent, job.folder / FIRST_LAYER_FOLDER)
     train_one(job, partial(_fit, features, usable, simulated))
 
@@ -122,4 +121,5 @@ def _fit(
             "injuries": {name: about for name, (_, about) in fitted.items()},
             "fingerprints": sorted(fingerprints(features)),
         },
+        submodels=[job.folder / FIRST_LAYER_FOLDER],
     )

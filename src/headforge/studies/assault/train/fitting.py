@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from sklearn.linear_model import RidgeCV
 
-from headforge.errors import InputError
+from headforge.errors import InputError, TrainingDivergedError
 from headforge.learning.history import History
-from headforge.learning.loop import TrainingDivergedError
 from headforge.learning.trainer import Job
 from headforge.progress import progress, quiet
 from headforge.studies.assault.fields import DEFINED, ROWS

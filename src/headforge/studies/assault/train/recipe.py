@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 
 from headforge.jobs.recipes import Settings
 from headforge.learning.recipes import TrainingRecipe, training_resolver
@@ -12,10 +12,10 @@ FoldCount = Annotated[int, Field(ge=2, le=20)]
 
 
 class Grid(Settings):
-    learning_rate: Annotated[list[PositiveFloat], Field(min_length=1)]
+    learning_rate: Annotated[list[Annotated[float, Field(ge=1e-12, le=1e30)]], Field(min_length=1)]
     layers: Annotated[list[Annotated[int, Field(ge=1, le=20)]], Field(min_length=1)]
     neurons: Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(min_length=1)]
-    sample: PositiveInt | None
+    sample: Annotated[int, Field(ge=1, le=1_000_000)] | None
 
 
 class Boosting(Settings):

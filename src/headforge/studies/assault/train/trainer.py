@@ -7,7 +7,7 @@ import torch
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
-from headforge.learning import stored
+from headforge.learning import ranks, stored
 from headforge.learning.intervals import fit_intervals
 from headforge.learning.networks import weights_of
 from headforge.learning.trainer import Job, Outcome, train_with_baselines
@@ -37,6 +37,8 @@ def train_model(job: Job[Training]) -> None:
         raise InputError("--from is for a dataset of cases. A first layer trains from the start in minutes.")
     train_with_baselines(job, _fit_one)
     train_classifier(replace(job, folder=job.folder / COHORT_FOLDER, parent=stored.read_model(job.folder)))
+    if stored.is_model(job.folder / COHORT_FOLDER):
+        ranks.once(stored.add_submodel, job.folder, COHORT_FOLDER)
 
 
 def _fit_one(job: Job[Training]) -> Outcome:

@@ -3,24 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from headforge.assets.manifest import locate
 from headforge.errors import InputError
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path
 from headforge.formats.kinematics.recording import MAX_DURATION_S, MAX_SPEED_RAD_S
 from headforge.jobs.recipes import Overrides, override_layers, study_layers
 from headforge.jobs.threads import one_library_thread
 from headforge.learning.stored import StoredModel, read_model
 from headforge.measures.strain import percentile_95, principal_strain
+from headforge.outputs import describe_file
 from headforge.physics.solid.solver import Solver
 from headforge.studies.brain.grid import BrainGrid
 from headforge.studies.brain.kinematics import FRAME_S, peak_speed
 from headforge.studies.brain.scenes.recipe import resolve_recipe
 from headforge.studies.brain.synth.head import HeadModel, build_head
+from headforge.studies.brain.synth.plan import VERSIONS
 from headforge.studies.brain.synth.simulate import solve
 
 if TYPE_CHECKING:
@@ -62,10 +64,20 @@ class Predictor:
         self._head: HeadModel | None = None
         self._solver: Solver | None = None
         self._lock = Lock()
+        # All that its answers depend on, apart from the impact.
+        self.inputs: dict[str, Any] = {
+            "version of the solver": VERSIONS,
+            "model": None,
+            "anatomy": None,
+            "head": None,
+        }
         if any(set(layer) != {"head"} for layer in override_layers(overrides)):
             raise InputError("--set: only the keys under `head` apply here, like head.voxel_mm=3.")
         if model is None:
-            self._head = build_head(resolve_recipe(study_layers("brain", overrides), "--set").head)
+            settings = resolve_recipe(study_layers("brain", overrides), "--set").head
+            self._head = build_head(settings)
+            self.inputs["anatomy"] = describe_file(settings.labels or locate("anatomy"))
+            self.inputs["head"] = settings.model_dump(mode="json", exclude={"labels"})
             self.grid = self._head.grid
             return
         if overrides:
@@ -74,9 +86,9 @@ class Predictor:
             )
         from headforge.studies.brain.predict.surrogates import load_surrogate  # torch is slow to import
 
-        self._surrogate = load_surrogate(
-            model if isinstance(model, StoredModel) else read_model(Path(model), "brain")
-        )
+        trained = model if isinstance(model, StoredModel) else read_model(as_path(model), "brain")
+        self._surrogate = load_surrogate(trained)
+        self.inputs["model"] = trained.identity()
         self.grid = self._surrogate.grid
         if "solid" in self._surrogate.arrays:  # imported displacements come from a solver that we lack
             self._head = HeadModel.from_arrays(self._surrogate.arrays)

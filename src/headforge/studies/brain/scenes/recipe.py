@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from headforge.jobs.recipes import Settings, SplitShares, recipe_resolver
+from headforge.jobs.recipes import Seed, Settings, SplitShares, recipe_resolver
 
 MAX_IMPACTS = 1_000_000
-Speed = Annotated[float, Field(gt=0, le=100)]
+Speed = Annotated[float, Field(ge=0.01, le=100)]
+Label = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Onset = Annotated[float, Field(ge=0, le=1000)]
 Factor = Annotated[float, Field(ge=0.05, le=100)]
 
 
@@ -16,35 +18,35 @@ class Recordings(Settings):
     files: Annotated[list[Path], BeforeValidator(lambda one: [one] if isinstance(one, str) else one or [])]
     axes: str | None
     units: str | None
-    rate_hz: PositiveFloat | None
+    rate_hz: Annotated[float, Field(ge=1, le=10_000_000)] | None
     channel: str | None
-    cfc: NonNegativeFloat
+    cfc: Annotated[float, Field(ge=0, le=10_000)]
 
 
 class Generator(Settings):
     peak_rad_s: Speed
-    peak_rad_s2: PositiveFloat
+    peak_rad_s2: Annotated[float, Field(ge=10, le=1_000_000)]
 
 
 class Augment(Settings):
     permute: bool
     turn_deg: Annotated[float, Field(ge=0, le=180)]
     peak_rad_s: tuple[Speed, Speed] | None
-    peak_rad_s2: PositiveFloat | None
+    peak_rad_s2: Annotated[float, Field(ge=10, le=1_000_000)] | None
     mirror: bool
-    onset_ms: tuple[NonNegativeFloat, NonNegativeFloat]
+    onset_ms: tuple[Onset, Onset]
 
 
 class Head(Settings):
     voxel_mm: Annotated[float, Field(ge=1.5, le=12)]
     labels: Path | None
-    white_labels: list[int]
-    grey_labels: list[int]
+    white_labels: list[Label]
+    grey_labels: list[Label]
     shear_kpa: Annotated[float, Field(ge=0.1, le=1000)]
     relaxing_share: Annotated[float, Field(ge=0, lt=1)]
-    relaxation_ms: PositiveFloat
+    relaxation_ms: Annotated[float, Field(ge=0.001, le=1e9)]
     stiffening_kpa: Annotated[float, Field(ge=0, le=1000)]
-    bulk_mpa: Annotated[float, Field(gt=0, le=3000)]
+    bulk_mpa: Annotated[float, Field(ge=0.002, le=3000)]
     density_kg_m3: Annotated[float, Field(ge=500, le=2000)]
     white_factor: Factor
     layer_mm: Annotated[float, Field(ge=0, le=12)]
@@ -72,7 +74,7 @@ class Split(SplitShares):
 
 class Recipe(Settings):
     study: Literal["brain"]
-    seed: Annotated[int, Field(ge=0)]
+    seed: Seed
     sources: Annotated[int, Field(ge=3, le=MAX_IMPACTS)]
     variants: Annotated[int, Field(ge=1, le=6000)]
     duration_ms: Annotated[int, Field(ge=20, le=1000)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from headforge.datasets.dataset import Dataset
 from headforge.errors import InputError
-from headforge.files import claim_export, write_json
+from headforge.files import write_json
 from headforge.jobs.threads import map_threads
 from headforge.progress import progress
 from headforge.studies.brain.basis import Basis
@@ -17,7 +17,6 @@ SOURCES_FILE = "impacts.json"
 
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     """Displacements are restored from their coefficients."""
-    claim_export(folder, folder / SOURCES_FILE, dataset.description.key)
     arrays = dataset.common("head") | dataset.common("basis")
     grid, basis = BrainGrid.from_arrays(arrays), Basis.from_arrays(arrays)
     groups = dataset.description.groups

@@ -1,16 +1,16 @@
 """`headforge brain import`: the user's own simulations as a dataset."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from headforge.datasets.description import Description, Group, Stage, software_versions
+from headforge.datasets.description import Description, Group, new_stage, software_versions
 from headforge.datasets.splits import split_groups
 from headforge.errors import InputError
-from headforge.files import PathLike, content_key, source_key
+from headforge.files import PathLike, as_path
 from headforge.formats.kinematics import Hints
 from headforge.jobs.runner import Fields, Maker, Plan, generate, stacked
 from headforge.jobs.threads import map_threads
@@ -22,8 +22,9 @@ from headforge.studies.brain.grid import BrainGrid
 from headforge.studies.brain.synth.cases import Case, find_cases
 from headforge.studies.brain.synth.compress import compress
 from headforge.studies.brain.synth.displacements import resample_onto_voxels
+from headforge.studies.brain.synth.plan import VERSIONS
 
-_SPLIT = {"validation": 0.15, "test": 0.15}
+_SPLIT: dict[str, Any] = {"validation": 0.15, "test": 0.15}
 _SHARD_IMPACTS = 4
 _MODES, _SNAPSHOTS, _MOST_PILOT = 320, 1536, 128
 
@@ -40,7 +41,7 @@ def import_displacements(
     """From a folder for each impact, with its `kinematics` and `displacement` files."""
     if not 1.5 <= voxel_mm <= 12:
         raise InputError(f"--voxel {voxel_mm:g}: give 1.5 to 12 mm.")
-    cases = find_cases(Path(source), Hints(axes=axes, units=units, rate_hz=rate_hz))
+    cases = find_cases(as_path(source), Hints(axes=axes, units=units, rate_hz=rate_hz))
     nodes_mm = cases[0].displacements().nodes_mm
     lengths = map_threads(lambda case: case.checked_frames(nodes_mm), cases)
     frames = min(progress(lengths, "Checking impacts", len(cases)))
@@ -56,7 +57,7 @@ def import_displacements(
     pilot = training[: max(min(len(training) * 3 // 4, _MOST_PILOT), 1)]  # the rest can be cross-validated
     options = {"voxel_mm": voxel_mm, "axes": axes, "units": units, "rate_hz": rate_hz}
     recipe = {"study": "brain", "imported": [case.key for case in cases], **options}
-    key = content_key([recipe, pilot, source_key("studies/brain/basis.py", "studies/brain/synth/*.py")])
+    stage = partial(new_stage, version=VERSIONS["imported"], inputs=[recipe, pilot])
     tasks = [cases[first : first + _SHARD_IMPACTS] for first in range(0, len(cases), _SHARD_IMPACTS)]
     subject_keys = {case.source: case.key for case in sorted(cases, key=lambda case: case.key)}
     description = Description(
@@ -64,10 +65,10 @@ def import_displacements(
         recipe=recipe,
         provenance=software_versions() | {"pilot": pilot, "subject_keys": subject_keys},
         common=[
-            Stage(name="head", key=key, fields=GRID_FIELDS),
-            Stage(name="basis", key=key, fields=BASIS_FIELDS),
+            stage("head", fields=GRID_FIELDS),
+            stage("basis", fields=BASIS_FIELDS),
         ],
-        stages=[Stage(name="impacts", key=key, fields=IMPACT_FIELDS | RAW_FIELDS)],
+        stages=[stage("impacts", fields=IMPACT_FIELDS | RAW_FIELDS)],
         shard_sizes=list(map(len, tasks)),
         groups=groups,
         splits=splits,
@@ -79,7 +80,7 @@ def import_displacements(
     plan = Plan(
         description=description, makers=[stages.make_impacts], tasks=tasks, common_makers=common_makers
     )
-    generate(plan, Path(output), Workers())
+    generate(plan, as_path(output), Workers())
     return {
         "dataset": str(output),
         "samples": len(cases),

@@ -4,9 +4,9 @@ import hashlib
 from functools import partial
 
 from headforge.assets.manifest import read_manifest
-from headforge.datasets.description import Description, Stage, software_versions
-from headforge.datasets.splits import split_subjects
-from headforge.files import content_key, file_sha256, source_key
+from headforge.datasets.description import Description, new_stage, software_versions
+from headforge.datasets.splits import cut_into_shards, split_subjects
+from headforge.files import file_sha256
 from headforge.jobs.runner import Maker, Plan
 from headforge.measures.criteria import damage
 from headforge.studies.brain.fields import BASIS_FIELDS, BODY_FIELDS, GRID_FIELDS, IMPACT_FIELDS
@@ -17,14 +17,8 @@ from headforge.studies.brain.synth.head import anatomy_of, build_head
 from headforge.studies.brain.synth.simulate import Task, make_basis, make_impacts
 
 _SHARD_IMPACTS, _PILOT_CHOICE = 16, 2
-_HEAD_CODE = ("studies/brain/synth/head.py",)
-_IMPACT_CODE = (
-    "studies/brain/basis.py",
-    "studies/brain/kinematics.py",
-    "studies/brain/scenes/*.py",
-    "studies/brain/synth/compress.py",
-    "studies/brain/synth/simulate.py",
-)
+# Raise a stage's version when a change to the code changes what it stores; see docs/datasets.md.
+VERSIONS = {"head": 1, "basis": 1, "impacts": 1, "imported": 1}
 
 
 def plan_dataset(recipe: Recipe) -> Plan:
@@ -38,14 +32,17 @@ def plan_dataset(recipe: Recipe) -> Plan:
     groups, splits = split_subjects(
         list(sources), [recipe.variants] * len(sources), seed=recipe.seed, **recipe.split.model_dump()
     )
-    training = [impacts[index] for span in splits.spans["train"] for index in range(*span)]
+    # An extension keeps the basis of the first dataset, in which its samples are stored.
+    first_size = min([len(impacts), *recipe.split.earlier_sizes])
+    training = [
+        impacts[index] for span in splits.spans["train"] for index in range(*span) if index < first_size
+    ]
     pilot = _choose_pilot(training, recipe.compression.pilot)
 
     asset = read_manifest()["anatomy"]
     labels_sha256 = recipe.head.labels and file_sha256(recipe.head.labels)
-    head_key = content_key(
-        [recipe.head.model_dump(exclude={"labels"}), labels_sha256, asset.sha256, source_key(*_HEAD_CODE)]
-    )
+    head_inputs = [recipe.head.model_dump(exclude={"labels"}), labels_sha256, asset.sha256]
+    head = new_stage("head", VERSIONS["head"], head_inputs, GRID_FIELDS | BODY_FIELDS)
     recorded = {
         name: hashlib.sha256(spin.tobytes()).hexdigest() for name, spin in sources.items() if spin is not None
     }
@@ -53,11 +50,10 @@ def plan_dataset(recipe: Recipe) -> Plan:
         include={"seed", "variants", "duration_ms", "generator", "augment", "compression"}
     )
     chosen = [(impact.source, impact.variant) for impact in pilot]
-    basis_key = content_key([head_key, sampling, list(recorded.values()), chosen, source_key(*_IMPACT_CODE)])
-    tasks = [
-        Task(basis_key, impacts[first : first + _SHARD_IMPACTS])
-        for first in range(0, len(impacts), _SHARD_IMPACTS)
-    ]
+    basis_inputs = [head.key, sampling, list(recorded.values()), chosen]
+    basis = new_stage("basis", VERSIONS["basis"], basis_inputs, BASIS_FIELDS)
+    shards = cut_into_shards(len(impacts), _SHARD_IMPACTS, recipe.split.earlier_sizes)
+    tasks = [Task(basis.key, impacts[shard.start : shard.stop]) for shard in shards]
     description = Description(
         study="brain",
         recipe=recipe.model_dump(mode="json"),
@@ -68,11 +64,8 @@ def plan_dataset(recipe: Recipe) -> Plan:
             "subject_keys": {name: recorded.get(name, f"{recipe.seed}-{name}") for name in sources},
             "pilot": [source * recipe.variants + variant for source, variant in chosen],
         },
-        common=[
-            Stage(name="head", key=head_key, fields=GRID_FIELDS | BODY_FIELDS),
-            Stage(name="basis", key=basis_key, fields=BASIS_FIELDS),
-        ],
-        stages=[Stage(name="impacts", key=content_key([basis_key, len(impacts)]), fields=IMPACT_FIELDS)],
+        common=[head, basis],
+        stages=[new_stage("impacts", VERSIONS["impacts"], basis.key, IMPACT_FIELDS)],
         shard_sizes=[len(task.impacts) for task in tasks],
         groups=groups,
         splits=splits,

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from headforge.learning.recipes import Folds, TrainingRecipe, training_resolver
 
@@ -15,7 +15,7 @@ class Training(TrainingRecipe):
     oscillators: Annotated[int, Field(ge=2, le=1024)]
     width: Annotated[int, Field(ge=4, le=4096)]
     strategy: Literal["sequential", "baseline"]
-    frames: PositiveInt | None
+    frames: Annotated[int, Field(ge=1, le=1_000_000_000)] | None
     baselines: dict[Kind, dict[str, Any] | None]
 
 

@@ -67,7 +67,8 @@ def train_model(job: Job[Training]) -> None:
     def fit_one(own: Job[Training]) -> Outcome:
         for fold, held_out in enumerate(_folds(dataset, training, sources, own.recipe.folds)):
             train_one(replace(own, folder=fold_folder(own.folder, fold)), partial(fit_without, held_out))
-        return fit_without(training[:0], own)
+        folds = [fold_folder(own.folder, fold) for fold in range(own.recipe.folds)]
+        return replace(fit_without(training[:0], own), submodels=folds)
 
     same_grid = bool(job.parent and BrainGrid.from_arrays(job.parent.arrays()).is_like(grid))
     train_with_baselines(job, fit_one, keep_before=same_grid)

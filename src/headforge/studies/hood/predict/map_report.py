@@ -76,15 +76,18 @@ def _shown(cell: Any) -> Any:
 
 
 def _ratings(one: dict[str, Any]) -> list[Any]:
-    ncap, r127 = one["euro_ncap"], one["un_r127"]
-    areas = (
-        [
-            r127["hic1000_m2"],
-            r127["hic1700_m2"],
-            r127["over_1700_m2"],
-            "yes" if r127["within_limits"] else "no",
-        ]
-        if r127
-        else [""] * 4
+    ncap = one["euro_ncap"]
+    r127 = one["un_r127"]
+    score = (
+        f"{_figure(ncap, 'points', 'g')} of {ncap['of']} ({_figure(ncap, 'share', '.0%')})" if ncap else ""
     )
-    return ["{points:g} of {of} ({share:.0%})".format(**ncap) if ncap else "", *areas]
+    if not r127:
+        return [score, "", "", "", ""]
+    areas = [_figure(r127, name, "g") for name in ("hic1000_m2", "hic1700_m2", "over_1700_m2")]
+    verdict = {True: "yes", False: "no", None: "unknown, since points failed"}[r127["within_limits"]]
+    return [score, *areas, verdict]
+
+
+def _figure(rating: dict[str, Any], name: str, style: str) -> str:
+    """The figure, or else its bounds."""
+    return " to ".join(format(value, style) for value in rating.get(f"{name}_range", [rating[name]]))

@@ -1,10 +1,9 @@
 """`headforge hood hic`: HIC15 of a recorded or simulated acceleration."""
 
-from pathlib import Path
 from typing import Any
 
 from headforge.errors import InputError
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path
 from headforge.formats.accelerations import read_acceleration
 from headforge.studies.hood.pulse import Pulse
 
@@ -13,7 +12,7 @@ def hic_of_file(
     file: PathLike, *, units: str | None = None, node: int | None = None, channel: str | None = None
 ) -> dict[str, Any]:
     """From CSV, xlsx, `nodout`, `binout` or ISO-MME."""
-    read = read_acceleration(Path(file), units=units, node=node, channel=channel)
+    read = read_acceleration(as_path(file), units=units, node=node, channel=channel)
     pulse = Pulse.of(read.values_m_s2, read.step_s, read.start_s)
     if not 1 < (peak_g := pulse.resultant_g.max()) < 5000:
         raise InputError(

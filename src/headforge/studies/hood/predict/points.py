@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from headforge.errors import InputError
+from headforge.files import content_key
 from headforge.jobs.runner import stacked
 from headforge.jobs.threads import available_threads, map_threads
+from headforge.outputs import Claim
 from headforge.physics.shell.inertia import find_inertia
 from headforge.physics.shell.solver import COURANT
 from headforge.progress import log, progress
@@ -34,9 +36,16 @@ class Answer:
 
 
 class Predictor:
-    """A point that the model's training never came near goes to the solver."""
+    """A point that the model's training never came near goes to the solver.
 
-    def __init__(self, design: Design, meshing: Meshing | None, surrogate: Surrogate | None) -> None:
+    With a `claim` on an output, each solved impact is kept there, so that a rerun does not repeat it.
+    """
+
+    def __init__(
+        self, design: Design, meshing: Meshing | None, surrogate: Surrogate | None, claim: Claim | None = None
+    ) -> None:
+        self._claim = claim or Claim()
+        self._design_key = content_key(design.as_inputs())
         self._structure, self._meshing, self._surrogate = design.structure, meshing, surrogate
         self._target = Target(design.structure, design.turn)
 
@@ -60,6 +69,9 @@ class Predictor:
                 for index, name in zip(launches, outside, strict=True)
                 if name
             }
+        for index in list(reasons):
+            if (hic15 := self._claim.recall(self._step(launches[index]))) is not None:
+                answers[index] = Answer(hic15, source="solver", note=reasons.pop(index))
         if reasons:
             self._estimate_time(launches[min(reasons)], len(reasons), may_repeat)
             solved = map_threads(lambda index: self._solve(launches[index], reasons[index]), reasons)
@@ -89,7 +101,11 @@ class Predictor:
         impact = solve(self._structure, launch, self._meshing)
         if not impact.sound:
             return Answer(note="It failed its energy audit.")
+        self._claim.store(self._step(launch), float(impact.pulse.hic15))
         return Answer(impact.pulse.hic15, source="solver", note=note)
+
+    def _step(self, launch: Launch) -> str:
+        return content_key([self._design_key, launch])
 
     def _estimate_time(self, launch: Launch, count: int, may_repeat: bool) -> None:
         mesh = self._meshing.around(self._structure, launch.focus_mm) if self._meshing else self._structure

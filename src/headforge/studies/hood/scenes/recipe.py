@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
 from headforge.jobs.recipes import (
+    Seed,
     Settings,
     SplitShares,
     recipe_resolver,
@@ -15,8 +16,8 @@ Speed = Annotated[float, Field(ge=1, le=100)]
 
 
 class Voxels(Settings):
-    range_mm: Annotated[float, Field(gt=0, le=4000)]
-    resolution_mm: PositiveFloat
+    range_mm: Annotated[float, Field(ge=1, le=4000)]
+    resolution_mm: Annotated[float, Field(ge=0.1, le=4000)]
     marking: Literal["overlap", "nodes"]
 
     @property
@@ -37,8 +38,8 @@ class Split(SplitShares):
 
 class Recipe(Settings):
     study: Literal["hood"]
-    seed: Annotated[int, Field(ge=0)]
-    vehicles: Annotated[int, Field(ge=3)]
+    seed: Seed
+    vehicles: Annotated[int, Field(ge=3, le=MAX_IMPACTS)]
     points: Annotated[int, Field(ge=1, le=10_000)]
     families: str
     setting: Literal["draft", "standard", "fine"]

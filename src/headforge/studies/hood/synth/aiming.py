@@ -44,11 +44,6 @@ class Shot:
         angle = np.radians(HEADFORMS[self.headform].angle_deg if self.angle_deg is None else self.angle_deg)
         return np.array([np.cos(angle), 0, -np.sin(angle)])
 
-    @property
-    def identity(self) -> list:
-        """Equal however its numbers were spelled."""
-        return [self.headform, float(self.friction), *(self.speed_km_h * self.direction).tolist()]
-
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, write_atomically
+from headforge.files import PathLike, as_path, content_key, optional_path, write_atomically
 from headforge.formats.decks.deck import Deck
 from headforge.formats.decks.reading import read_deck
 from headforge.formats.decks.units import SYSTEMS, implied_units, units_named
 from headforge.geometry.structure import Structure
 from headforge.jobs.recipes import validate
+from headforge.outputs import describe_file
 from headforge.studies.hood.synth.from_deck import build_structure
 from headforge.studies.hood.synth.proposal import propose_roles
 from headforge.studies.hood.synth.roles import OwnSheet, Roles, read_roles, spell_roles
@@ -29,11 +30,12 @@ class Design:
     notes: list[str] = field(default_factory=list)  # what was assumed or left out
     wrap_notes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
+    sources: dict[str, Any] = field(default_factory=dict)  # the files and options that it was read from
 
-    @property
-    def paths(self) -> list[str]:
-        """What stays the same when the user edits the deck: its main file."""
-        return [str(file.resolve()) for file in self.files[:1]]
+    def as_inputs(self, prefix: str = "") -> dict[str, Any]:
+        """The design as inputs of a job. `structure` also covers one that a program has built or changed."""
+        structure = content_key([self.structure, self.ground_mm, self.wrap_origin_mm, self.turn])
+        return {f"{prefix}{name}": value for name, value in (self.sources | {"structure": structure}).items()}
 
 
 def load_design(
@@ -45,8 +47,8 @@ def load_design(
     material: str | None = None,
 ) -> Design:
     """`gauge_mm` and `material` are for the parts that the deck gives none."""
-    read = read_deck(Path(deck))
-    chosen = read_roles(Path(roles)) if roles else propose_roles(read, None)
+    read = read_deck(as_path(deck))
+    chosen = read_roles(as_path(roles)) if roles else propose_roles(read, None)
     given = validate(OwnSheet, {"gauge_mm": gauge_mm, "material": material}, "--gauge and --material")
     changes = {"sheets": _filled_in(read, chosen, given), "cards": (chosen.cards or {}) if roles else None}
     system = _choose_units(read, units or chosen.units)
@@ -77,6 +79,13 @@ def load_design(
         ]
         * guessed,
         files=read.files,
+        sources={
+            "deck": ", ".join(str(describe_file(file)) for file in read.files),
+            "roles": describe_file(optional_path(roles)),
+            "units": system,
+            "gauge (mm)": gauge_mm,
+            "material": material,
+        },
     )
 
 
@@ -128,11 +137,11 @@ def inspect_deck(
     deck: PathLike, output: PathLike | None = None, *, units: str | None = None
 ) -> dict[str, Any]:
     """What a deck holds, and what headforge cannot follow. With `output`, write the proposed roles there."""
-    read = read_deck(Path(deck))
+    read = read_deck(as_path(deck))
     roles = propose_roles(read, _choose_units(read, units) if units else implied_units(read))
     shells, solids, lines = (read.elements(kind) for kind in ("shell", "solid", "line"))
     if output:
-        _write_proposal(Path(output), read, roles)
+        _write_proposal(as_path(output), read, roles)
     return {
         "nodes": len(read.nodes()[0]),
         "shells": len(shells.parts),

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
-from headforge.files import claim_export, write_json
+from headforge.files import write_json
 from headforge.formats.decks.writing import write_dyna, write_vtk
 from headforge.formats.tables import write_table
 from headforge.progress import progress
@@ -17,7 +17,6 @@ from headforge.studies.hood.scenes.vehicle import Families, vehicle_of
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     """`hood import` reads impacts.csv back."""
     description, subjects, samples = dataset.description, dataset.subjects(), np.arange(len(dataset))
-    claim_export(folder, folder / "vehicles.json", description.key)
     names, vehicles = list(dict.fromkeys(subjects.tolist())), {}
     if generated := "families" in description.provenance:
         families = Families(**description.provenance["families"])

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Stage
+from headforge.datasets.description import new_stage
 from headforge.errors import InputError
-from headforge.files import PathLike, content_key, file_sha256, source_key
+from headforge.files import PathLike, as_path, content_key, file_sha256
 from headforge.formats.accelerations import read_acceleration
 from headforge.formats.tables import Table
 from headforge.formats.units import split_heading
@@ -26,15 +26,12 @@ from headforge.studies.hood.pulse import Pulse
 from headforge.studies.hood.scenes.recipe import resolve_recipe
 from headforge.studies.hood.synth.aiming import Shot, Target
 from headforge.studies.hood.synth.design import Design, load_design
-from headforge.studies.hood.synth.plan import SHARD_IMPACTS, SHARED_CODE, input_stages
+from headforge.studies.hood.synth.plan import SHARD_IMPACTS, VERSIONS, input_stages
 from headforge.studies.hood.synth.points import onto_panel, read_point_table
 from headforge.studies.hood.synth.sites import Sites
 from headforge.studies.hood.synth.stages import site_fields
 
 _TOUCH_G = 3  # a curve starts just before it first passes this
-_READER_CODE = [
-    f"studies/hood/synth/{name}.py" for name in ("deck_joints", "design", "from_deck", "proposal", "roles")
-]
 _Source = tuple[Path, Path | None, str | None]  # a deck, its roles and its units
 
 
@@ -61,7 +58,7 @@ def import_results(
 
     It may have `vehicle`, `roles`, `headform`, `speed` in km/h, `angle` and `node`. Paths start at the table.
     """
-    path, recipe = Path(table), resolve_recipe(study_layers("hood", overrides), "--set")
+    path, recipe = as_path(table), resolve_recipe(study_layers("hood", overrides), "--set")
     rows, points_mm = read_point_table(path)
     places = [f"{rows.place}, line {line}" for line in rows.lines]
     decks, roles, vehicles = (_words(rows, name) for name in ("deck", "roles", "vehicle"))
@@ -103,10 +100,10 @@ def import_results(
             )
 
     sites = [[task.points_mm.tolist(), list(map(vars, task.shots))] for task in tasks]
-    sites_key = content_key([checksums, units, sites, source_key(*SHARED_CODE, *_READER_CODE)])
+    sites_key = content_key([checksums, units, sites, VERSIONS["imported"]])
     labels = [[np.asarray(value).tolist() for value in results[row].values()] for row in order]
     stages, makers = input_stages(sites_key, recipe.voxels)
-    impacts = Stage(name="impacts", key=content_key([sites_key, labels]), fields=SITE_FIELDS)
+    impacts = new_stage("impacts", VERSIONS["imported"], [sites_key, labels], SITE_FIELDS)
     description = describe_dataset(
         recipe, Counter(vehicles), [impacts, *stages], [len(task.shots) for task in tasks]
     )
@@ -114,7 +111,7 @@ def import_results(
     description.recipe = {key: description.recipe[key] for key in kept} | {"imported": sites_key}
     plan = Plan(description=description, makers=[_store_results, *makers], tasks=tasks)
     with Cores() as cores:
-        generate(plan, Path(output), cores)
+        generate(plan, as_path(output), cores)
     return {"dataset": str(output), "samples": len(order), "vehicles": len(names)}
 
 

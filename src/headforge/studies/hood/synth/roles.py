@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from headforge.formats.decks.deck import Deck, Unsupported
 from headforge.formats.decks.units import SYSTEMS
@@ -16,34 +16,39 @@ Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 SHEETS = ("outer", "inner", "body")
 
 
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Distance = Annotated[float, Field(ge=0.001, le=10_000)]
+Identifier = Annotated[int, Field(ge=0, le=2**63 - 1)]  # of a node or a part
+
+
 class OwnSheet(Settings):
-    gauge_mm: PositiveFloat | None = None
+    gauge_mm: Annotated[float, Field(ge=0.01, le=100)] | None = None
     material: Literal["steel", "aluminium"] | None = None
 
 
 class Support(Settings):
-    at_mm: tuple[float, float, float]
-    radius_mm: PositiveFloat
+    at_mm: tuple[Coordinate, Coordinate, Coordinate]
+    radius_mm: Distance
 
 
 class Supports(Settings):
     deck: bool = True
     edges: bool = False
-    nodes: list[int] = Field(default_factory=list)
+    nodes: list[Identifier] = Field(default_factory=list)
     near: list[Support] = Field(default_factory=list)
 
 
 class Seam(Settings):
-    parts: tuple[int, int]
-    within_mm: PositiveFloat
+    parts: tuple[Identifier, Identifier]
+    within_mm: Distance
 
 
 class Roles(Settings):
     units: str | None = None
     rearward: Axis = "+x"
     up: Axis = "+z"
-    ground_mm: float | None = None
-    wrap_origin_mm: float | None = None
+    ground_mm: Coordinate | None = None
+    wrap_origin_mm: Coordinate | None = None
     parts: Annotated[dict[int, PartRole], Field(min_length=1)]
     supports: Supports = Supports()
     seams: list[Seam] = Field(default_factory=list)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from headforge.datasets.description import Stage, require_own_folder
+from headforge.datasets.description import FILE_NAME, new_stage
+from headforge.datasets.folder import require_own_folder
 from headforge.errors import InputError
-from headforge.files import PathLike, content_key, optional_path
+from headforge.files import PathLike, as_path, as_paths, optional_path
 from headforge.learning.stored import SHIPPED_MODEL, StoredModel, read_model
+from headforge.outputs import exclusive_use
 from headforge.progress import log
 from headforge.studies.pose.fields import PICTURES, POSES
 from headforge.studies.pose.importing.image_size import common_size_px, needs_finder
@@ -17,12 +19,13 @@ from headforge.studies.pose.importing.matching import match_labels
 from headforge.studies.pose.importing.tracked import track_recording, untracked
 from headforge.studies.pose.synth.importing import write_dataset
 from headforge.studies.pose.synth.labels import Labels
+from headforge.studies.pose.synth.plan import VERSIONS
 from headforge.studies.pose.synth.recordings import Recording, find_recordings
 from headforge.studies.pose.tracking.finder import HeadFinder
 
 
 def import_footage(
-    sources: Sequence[PathLike],
+    sources: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     poses: PathLike | None = None,
@@ -75,7 +78,7 @@ def import_footage(
         The dataset's size. Under `references`, for each sequence whose poses were matched to its footage:
         the clock offset, the transform, and each axis's correlation, RMS difference and noise.
     """
-    folder = Path(output)
+    folder = as_path(output)
     options = Recording(
         calibration_file=optional_path(calibration), rate_hz=rate_hz, timestamps=optional_path(timestamps)
     )
@@ -87,7 +90,7 @@ def import_footage(
         "clock_offset_s": clock_offset_s,
         "to_rig": optional_path(to_rig),
     }
-    recordings = find_recordings(list(map(Path, sources)), options, optional_path(poses), about_poses)
+    recordings = find_recordings(as_paths(sources), options, optional_path(poses), about_poses)
     _check_inputs(recordings)
 
     must_track = not trust_poses and any(one.reference and not one.exported for one in recordings)
@@ -96,12 +99,13 @@ def import_footage(
     size_px = common_size_px(recordings, HeadFinder(model.arrays()) if model and must_find else None)
     tracking_model = model if must_track else None
     keys = [recording.key() for recording in recordings]
-    key = content_key([keys, size_px, tracking_model and tracking_model.weights_sha256])
-    stage = Stage(name="footage", key=key, fields={"images": PICTURES, "pose": POSES})
-    require_own_folder(folder, [stage])
-
-    labels, reports = _label(recordings, tracking_model)
-    description, labelled = write_dataset(folder, stage, recordings, labels, size_px, keys)
+    inputs = [keys, size_px, tracking_model and tracking_model.weights_sha256]
+    stage = new_stage("footage", VERSIONS["footage"], inputs, {"images": PICTURES, "pose": POSES})
+    # The description follows from the footage, so it cannot claim the folder before that is read.
+    with exclusive_use(folder, FILE_NAME):
+        require_own_folder(folder, [stage])
+        labels, reports = _label(recordings, tracking_model)
+        description, labelled = write_dataset(folder, stage, recordings, labels, size_px, keys)
     if "train" in description.recipe:
         log.info("Adapt the shipped model to it with `headforge train %s --from shipped -o MODEL`.", folder)
     return {

@@ -1,7 +1,5 @@
 """Pictures of head motion, as PNG bytes."""
 
-from collections.abc import Mapping
-
 import cv2
 import numpy as np
 from matplotlib.figure import Figure
@@ -37,7 +35,6 @@ def motion_summary(
     displacement_mm: np.ndarray,
     flagged: np.ndarray,
     row_name: str,
-    metadata: Mapping[str, str],
 ) -> bytes:
     """Shifts, turns and framewise displacement, with flagged rows marked in red."""
     figure = Figure((12, 6), layout="constrained")
@@ -52,4 +49,4 @@ def motion_summary(
     for axis in axes:
         spans = [(start - 0.5, stop - start) for start, stop in edges]
         axis.broken_barh(spans, (0, 1), color="red", alpha=0.25, transform=axis.get_xaxis_transform())
-    return as_png(figure, **metadata)
+    return as_png(figure)

@@ -67,6 +67,17 @@ def estimate_to_scanner(poses: np.ndarray, realigned: np.ndarray, source: Path) 
     return fit
 
 
+def write_censor(path: Path, trusted: np.ndarray) -> None:
+    """AFNI's censor file: a row for each volume, which is 1 to keep it and 0 to leave it out."""
+    write_table(path, [trusted.astype(int).tolist()])
+
+
+def write_outliers(path: Path, trusted: np.ndarray) -> None:
+    """A confound matrix for FSL and SPM: a column for each untrusted volume, which is 1 only there."""
+    rows = np.arange(len(trusted))
+    write_table(path, [(rows == row).astype(int).tolist() for row in rows[~trusted]], separator=" ")
+
+
 def write_realignment(path: Path, poses: np.ndarray, tool: str, frame: np.ndarray) -> None:
     """A row without a pose is written as missing, so that a pipeline cannot take it for stillness."""
     tracked, parameters = np.isfinite(poses[:, 0]), np.full_like(poses, np.nan)

@@ -30,6 +30,7 @@ class MotionTrace:
     half_widths: np.ndarray
     flags: np.ndarray  # indices into FLAGS
     times_s: np.ndarray  # NaN if unknown
+    trusted: np.ndarray  # whether each row's pose can be used
 
     @classmethod
     def gather(cls, frames: Iterable[Tracked], clock: FrameClock) -> Self:
@@ -43,10 +44,16 @@ class MotionTrace:
                 "A camera is blank or dropped in every frame, so there is no reference. Check them."
             )
         clock.require_count(len(rows))
-        return cls(rows[:, :6], rows[:, 6:12], rows[:, 12].astype(int), clock.all_times_s(len(rows)))
+        flags = rows[:, 12].astype(int)
+        return cls(
+            rows[:, :6], rows[:, 6:12], flags, clock.all_times_s(len(rows)), flags == FLAGS.index(Flag.OK)
+        )
 
     def by_volume(self, tr_s: float, first_volume_s: float | None, most: int | None) -> Self:
-        """Each volume's mean pose, relative to the first's, with the worst flag among its frames."""
+        """Each volume's mean pose, relative to the first's, with the worst flag among its frames.
+
+        A volume is trusted if over half of its frames are, and the others were only dropped or repeated.
+        """
         first_s = self.times_s[0] if first_volume_s is None else first_volume_s
         if not np.isfinite(first_s):
             raise InputError(f"--first-volume {first_s}: give a time in seconds.")
@@ -70,9 +77,14 @@ class MotionTrace:
         inside = (volumes >= 0) & (volumes < count)
         flags = np.where(np.isin(np.arange(count), volumes), 0, FLAGS.index(Flag.DROPPED))
         np.maximum.at(flags, volumes[inside], self.flags[inside])
-        return type(self)(
-            relative_pose(poses, poses[0]), half_widths, flags, first_s + tr_s * np.arange(count)
+        is_gap = np.isin(self.flags, [FLAGS.index(Flag.DROPPED), FLAGS.index(Flag.REPEATED)])
+        good, gaps, frames = (
+            np.bincount(volumes[inside & chosen], minlength=count)
+            for chosen in (self.trusted, is_gap, inside)
         )
+        trusted = (good + gaps == frames) & (good > gaps)
+        times_s = first_s + tr_s * np.arange(count)
+        return type(self)(relative_pose(poses, poses[0]), half_widths, flags, times_s, trusted)
 
     def in_frame(self, matrix: np.ndarray) -> Self:
         """The intervals add up as if every axis erred the worst way, since their errors are correlated."""

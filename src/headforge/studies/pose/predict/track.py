@@ -7,21 +7,19 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, optional_path, write_atomically
+from headforge.files import PathLike, as_path, as_paths, content_key, optional_path, write_atomically
 from headforge.formats.bids import write_bids_motion
 from headforge.formats.footage import open_footage
 from headforge.formats.realignment import TOOLS
 from headforge.formats.transforms import read_transform, write_transform
+from headforge.outputs import claim_files, describe_file, describe_job
 from headforge.progress import log, progress
 from headforge.studies.pose.clock import FrameClock
 from headforge.studies.pose.predict import scanner
 from headforge.studies.pose.predict.masks import read_mask
 from headforge.studies.pose.predict.outputs import (
-    describe_results,
-    earlier_results,
     output_files,
     overlay_file,
-    require_replaceable,
 )
 from headforge.studies.pose.predict.trace import FLAGS, MotionTrace
 from headforge.studies.pose.predict.tracker import Flag, Tracked, Tracker
@@ -32,12 +30,12 @@ _OVERLAY_HZ = 30.0  # where the frames have no rate
 
 def track_footage(
     model: PathLike,
-    cameras: Sequence[PathLike],
+    cameras: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     file_format: str = "csv",
     calibration: PathLike | None = None,
-    masks: Sequence[PathLike] = (),
+    masks: PathLike | Sequence[PathLike] = (),
     overlay: PathLike | None = None,
     any_rig: bool = False,
     rate_hz: float | None = None,
@@ -78,60 +76,107 @@ def track_footage(
     to_scanner, reference, realignment, realignment_format
         What puts the motion in the scanner's frame; see docs/motion-files.md.
     overwrite
-        Whether to replace files that are not an earlier result.
+        Whether to replace files that are not a result of the same inputs.
 
     Returns
     -------
     dict
         The files written, the poses' `frame` and `scale`, and a summary of the motion and its flags.
+        `trusted` is false if a video is `truncated`, or if there are `untrusted_rows`, counted from 0.
     """
     # All that can be refused is refused before the footage is read.
     _check_options(file_format, tr_s, first_volume_s, volumes, to_scanner, realignment)
-    footage, image = open_footage(list(map(Path, cameras))), optional_path(reference)
+    footage, image = open_footage(as_paths(cameras)), optional_path(reference)
     clock = FrameClock(footage.rate_hz if rate_hz is None else rate_hz, optional_path(timestamps))
     if tr_s or file_format == "bids":
         clock.require("--tr" if tr_s else "BIDS")
     tool_frame = scanner.required_tool_frame(file_format, image) if file_format in TOOLS else None
-    transform = read_transform(Path(to_scanner)) if to_scanner else None
+    transform = read_transform(as_path(to_scanner)) if to_scanner else None
     realigned = (
-        scanner.read_realignment(Path(realignment), realignment_format, image) if realignment else None
+        scanner.read_realignment(as_path(realignment), realignment_format, image) if realignment else None
     )
     is_plain = file_format == "csv" and not tr_s
-    files = output_files(Path(output), file_format, frames=not is_plain, transform=bool(realignment))
+    files = output_files(
+        as_path(output), file_format, frames=not is_plain, volumes=bool(tr_s), transform=bool(realignment)
+    )
     if overlay:
-        files["overlay"] = overlay_file(Path(overlay), [*files.values(), *footage.sources])
-    earlier = earlier_results(files["plot"])
-    if not overwrite:
-        require_replaceable(files, earlier)
-    mask_images = [read_mask(Path(mask)) for mask in masks]
+        files["overlay"] = overlay_file(as_path(overlay), [*files.values(), *footage.sources])
+    mask_images = [read_mask(mask) for mask in as_paths(masks)]
     tracker = Tracker(model, calibration=calibration, masks=mask_images, any_rig=any_rig)
+    tracking: dict[str, Any] = {
+        "footage": footage.content_key(),
+        "model": [tracker.model.identity(), any_rig],
+        "calibration": describe_file(optional_path(calibration)),
+        "mask": content_key(mask_images),
+    }
+    frame_times = {"frame rate": rate_hz, "timestamps": describe_file(optional_path(timestamps))}
+    timing = frame_times | {
+        "volume timing": [tr_s, first_volume_s, volumes if realigned is None else len(realigned)]
+    }
+    geometry = {
+        "format": [file_format, realignment_format],
+        "transform": [describe_file(optional_path(path)) for path in (to_scanner, realignment, reference)],
+    }
+    # One recording may be written in several formats under one stem, and these then share the other files.
+    depends_on: dict[str, dict[str, Any]] = {
+        "plot": {},
+        "overlay": {},
+        "frames": frame_times,
+        "censor": timing,
+        "outliers": timing,
+    }
+    jobs = {
+        file: describe_job("pose track", tracking | depends_on.get(role, timing | geometry))
+        for role, file in files.items()
+    }
+    cure = "Choose another output, or give --overwrite."
+    with claim_files(jobs, files["plot"], overwrite=overwrite, cure=cure):
+        tracked = tracker.track_recording(footage)
+        if transform is not None:
+            tracked = _in_the_rigs_frame(tracked, tracker)
+        if overlay:
+            from headforge.studies.pose.predict.overlay import with_overlay  # PyAV is slow to import
 
-    tracked = tracker.track_recording(footage)
-    if transform is not None:
-        tracked = _in_the_rigs_frame(tracked, tracker)
-    if overlay:
-        from headforge.studies.pose.predict.overlay import with_overlay  # PyAV is slow to import
-
-        tracked = with_overlay(tracked, footage, files["overlay"], rate_hz or footage.rate_hz or _OVERLAY_HZ)
-    frames = trace = MotionTrace.gather(progress(tracked, "Tracking", footage.expected_frames), clock)
-    if tr_s:
-        trace = frames.by_volume(tr_s, first_volume_s, volumes if realigned is None else len(realigned))
-    if realignment and realigned is not None:
-        transform = scanner.estimate_to_scanner(trace.poses, realigned, Path(realignment)).matrix
-        write_transform(files["to_scanner"], transform)
-    if transform is not None:
-        trace = trace.in_frame(transform)
-    frame_name = tracker.frame_name if transform is None else "scanner"
-    if tool_frame is not None:
-        scanner.write_realignment(files["output"], trace.poses, file_format, tool_frame)
-    elif file_format == "bids":
-        _write_bids(files["output"], trace, tr_s, frame_name)
-    else:
-        trace.write_csv(files["output"], frame_name)
-    if not is_plain:
-        frames.write_csv(files["frames"], tracker.frame_name)
-    _write_plot(files["plot"], trace, "volume" if tr_s else "frame", describe_results(files, earlier))
+            tracked = with_overlay(
+                tracked, footage, files["overlay"], rate_hz or footage.rate_hz or _OVERLAY_HZ
+            )
+        frames = trace = MotionTrace.gather(progress(tracked, "Tracking", footage.expected_frames), clock)
+        if tr_s:
+            trace = frames.by_volume(tr_s, first_volume_s, volumes if realigned is None else len(realigned))
+        if realignment and realigned is not None:
+            transform = scanner.estimate_to_scanner(trace.poses, realigned, Path(realignment)).matrix
+            write_transform(files["to_scanner"], transform)
+        if transform is not None:
+            trace = trace.in_frame(transform)
+        frame_name = tracker.frame_name if transform is None else "scanner"
+        if tool_frame is not None:
+            scanner.write_realignment(files["output"], trace.poses, file_format, tool_frame)
+        elif file_format == "bids":
+            _write_bids(files["output"], trace, tr_s, frame_name)
+        else:
+            trace.write_csv(files["output"], frame_name)
+        if not is_plain:
+            frames.write_csv(files["frames"], tracker.frame_name)
+            scanner.write_censor(files["censor"], trace.trusted)
+        if tr_s and trace.trusted.all():
+            files.pop("outliers").unlink(missing_ok=True)  # FSL and SPM take no matrix without columns
+        elif tr_s:
+            scanner.write_outliers(files["outliers"], trace.trusted)
+        _write_plot(files["plot"], trace, "volume" if tr_s else "frame")
+    # Our own table of frames has a flag in every row, so its reader cannot miss an untrusted one.
+    untrusted = [] if is_plain else np.flatnonzero(~trace.trusted).tolist()
+    truncated = footage.is_cut_short(len(frames.flags))
+    if untrusted:
+        log.warning(
+            "%d of the %d rows cannot be trusted. %s marks them.",
+            len(untrusted),
+            len(trace.trusted),
+            files["censor"],
+        )
     about = {
+        "trusted": not (untrusted or truncated),
+        "untrusted_rows": untrusted,
+        "truncated": truncated,
         "model": str(tracker.model.folder),
         "frame": frame_name,
         "scale": "nominal" if tracker.is_nominal else "calibrated",
@@ -155,12 +200,10 @@ def _write_bids(path: Path, trace: MotionTrace, tr_s: float | None, frame_name: 
     write_bids_motion(path, trace.poses, trace.times_s, rows_hz, frame_name)
 
 
-def _write_plot(path: Path, trace: MotionTrace, row_name: str, note: dict[str, str]) -> None:
+def _write_plot(path: Path, trace: MotionTrace, row_name: str) -> None:
     from headforge.studies.pose.predict.pictures import motion_summary  # matplotlib is slow to import
 
-    write_atomically(
-        path, motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name, note)
-    )
+    write_atomically(path, motion_summary(trace.poses, trace.displacement_mm, trace.flags > 0, row_name))
 
 
 def _check_options(

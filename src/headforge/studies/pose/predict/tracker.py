@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path
 from headforge.formats.calibration import Calibration, read_calibration
 from headforge.formats.footage import GreyBytes
 from headforge.geometry.camera import Camera
@@ -85,7 +85,7 @@ class Tracker:
         check_rig: bool = True,
         trust_repeats: bool = False,
     ) -> None:
-        self.model = model if isinstance(model, StoredModel) else read_model(Path(model), "pose")
+        self.model = model if isinstance(model, StoredModel) else read_model(as_path(model), "pose")
         self.camera_names: list[str] = self.model.fitted.get("camera_names", [])
         self._calibration = Calibration(cameras, "all") if cameras else calibration
         self._masks = masks
@@ -178,7 +178,7 @@ class Tracker:
         sizes_px = [(image.shape[1], image.shape[0]) for image in images]
         calibration = self._calibration
         if isinstance(calibration, str | Path):
-            calibration = read_calibration(Path(calibration), sizes_px)
+            calibration = read_calibration(as_path(calibration), sizes_px)
         elif calibration is not None:
             if len(calibration.cameras) != len(images):
                 raise InputError(

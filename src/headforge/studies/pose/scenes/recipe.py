@@ -7,16 +7,14 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
     model_validator,
 )
 
-from headforge.jobs.recipes import Range, Settings, SplitShares, recipe_resolver
+from headforge.jobs.recipes import Range, Seed, Settings, SplitShares, recipe_resolver
 from headforge.studies.pose.scenes.rig import Rig, Share
 
 MAX_FRAMES = 20_000_000
+MAX_SEQUENCE_S = 86_400
 Rate = Annotated[float, Field(ge=0, le=600)]
 Amplitude = Annotated[float, Field(ge=0, le=30)]
 Frequency = Annotated[float, Field(ge=0, le=0.5)]
@@ -33,12 +31,12 @@ class Motion(Settings):
     cycles_per_frame: tuple[Frequency, Frequency]
     jitter: Share
     gentle_share: Share
-    drift_per_min: NonNegativeFloat
+    drift_per_min: Annotated[float, Field(ge=0, le=1000)]
     nods_per_min: Rate
     nod_deg: Amplitude
     file: Path | None
     format: Literal["fsl", "spm", "afni", "fmriprep", "csv"] | None
-    frames_per_row: PositiveInt
+    frames_per_row: Annotated[int, Field(ge=1, le=1_000_000)]
 
     @model_validator(mode="after")
     def _replays_a_file(self) -> Self:
@@ -65,11 +63,11 @@ class Variation(Settings):
     seat_mm: Amplitude
     seat_deg: Amplitude
     light_gain: Share
-    light_shift_mm: NonNegativeFloat
+    light_shift_mm: Annotated[float, Field(ge=0, le=1000)]
     camera_shift_mm: Amplitude
     camera_turn_deg: Amplitude
     coil_radius_mm: Amplitude
-    coil_turn_deg: NonNegativeFloat
+    coil_turn_deg: Annotated[float, Field(ge=0, le=360)]
 
 
 class Realism(Settings):
@@ -89,7 +87,7 @@ class Realism(Settings):
     vibration: Prevalence
     compression: Prevalence
     breathing_mm: Amplitude
-    low_light_exposure: Range[Annotated[float, Field(gt=0, le=1)]]
+    low_light_exposure: Range[Annotated[float, Field(ge=0.001, le=1)]]
     full_well_electrons: Annotated[float, Field(ge=10, le=1e7)]
     vibration_deg: Annotated[float, Field(ge=0, le=0.5)]
     crf: Range[Annotated[int, Field(ge=0, le=51)]]
@@ -118,14 +116,14 @@ class Split(SplitShares):
 
 class Recipe(Settings):
     study: Literal["pose"]
-    seed: Annotated[int, Field(ge=0)]
+    seed: Seed
     sequences: Annotated[int, Field(ge=1, le=100_000)]
     frames: Annotated[int, Field(ge=1, le=1_000_000)]
-    frame_rate_hz: PositiveFloat
+    frame_rate_hz: Annotated[float, Field(ge=0.1, le=10_000)]
     heads: str
     heads_units: Literal["mm", "cm", "m"]
     heads_axes: str
-    subjects: PositiveInt | None
+    subjects: Annotated[int, Field(ge=1, le=100_000)] | None
     select: dict[str, Any]
     exclude: list[str]
     rig: Rig
@@ -133,7 +131,7 @@ class Recipe(Settings):
     cycles_samples: Annotated[int, Field(ge=1, le=100_000)]
     cycles_bounces: Annotated[int, Field(ge=0, le=64)]
     cycles_device: Literal["cpu", "gpu"]
-    noise: NonNegativeFloat
+    noise: Annotated[float, Field(ge=0, le=255)]
     blur_px: Annotated[float, Field(ge=0, le=20)]
     flicker: Share
     motion: Motion
@@ -151,6 +149,10 @@ class Recipe(Settings):
     def _is_within_limits(self) -> Self:
         if self.sequences * self.frames > MAX_FRAMES:
             raise ValueError(f"a dataset holds at most {MAX_FRAMES:,} frames")
+        if self.frames > MAX_SEQUENCE_S * self.frame_rate_hz:
+            raise ValueError(
+                f"a sequence lasts at most {MAX_SEQUENCE_S:,} s: lower `frames`, or raise `frame_rate_hz`"
+            )
         if self.motion.file and not self.motion.file.is_file():
             raise ValueError(f"`motion.file` is {self.motion.file}, which does not exist")
         return self

@@ -4,8 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
-    NonNegativeFloat,
-    PositiveFloat,
     StringConstraints,
     field_validator,
     model_validator,
@@ -15,7 +13,10 @@ from headforge.geometry.camera import Camera
 from headforge.jobs.recipes import Settings
 from headforge.physics.render.scene import Light
 
-Triple = tuple[float, float, float]
+Coordinate = Annotated[float, Field(ge=-10_000, le=10_000)]
+Point = tuple[Coordinate, Coordinate, Coordinate]
+Radians = Annotated[float, Field(ge=-7, le=7)]
+FocalLength = Annotated[float, Field(ge=10, le=100_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Pixels = Annotated[int, Field(ge=64, le=2048)]
 FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
@@ -23,11 +24,11 @@ FolderName = Annotated[str, StringConstraints(pattern=r"^\w[\w-]*$")]
 
 class CameraSettings(Settings):
     size_px: tuple[Pixels, Pixels]
-    focal_px: tuple[PositiveFloat, PositiveFloat]
-    centre_px: tuple[float, float]
-    distortion: tuple[float, ...]
-    rvec: Triple
-    tvec_mm: Triple
+    focal_px: tuple[FocalLength, FocalLength]
+    centre_px: tuple[Coordinate, Coordinate]
+    distortion: tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...]
+    rvec: tuple[Radians, Radians, Radians]
+    tvec_mm: Point
 
     @model_validator(mode="after")
     def _has_opencv_distortion(self) -> Self:
@@ -37,10 +38,10 @@ class CameraSettings(Settings):
 
 
 class LightSettings(Settings):
-    position_mm: Triple
-    aim_mm: Triple
-    radius_mm: PositiveFloat
-    intensity: NonNegativeFloat
+    position_mm: Point
+    aim_mm: Point
+    radius_mm: Annotated[float, Field(ge=0.1, le=300)]
+    intensity: Annotated[float, Field(ge=0, le=1e6)]
 
     @model_validator(mode="after")
     def _has_a_direction(self) -> Self:
@@ -51,11 +52,11 @@ class LightSettings(Settings):
 
 class Coil(Settings):
     inner_radius_mm: Annotated[float, Field(ge=80, le=300)]
-    ends_mm: tuple[float, float]
+    ends_mm: tuple[Coordinate, Coordinate]
     rungs: Annotated[int, Field(ge=0, le=64)]
-    rung_width_mm: Annotated[float, Field(gt=0, le=100)]
-    thickness_mm: Annotated[float, Field(gt=0, le=100)]
-    turn_deg: float
+    rung_width_mm: Annotated[float, Field(ge=0.1, le=100)]
+    thickness_mm: Annotated[float, Field(ge=0.1, le=100)]
+    turn_deg: Annotated[float, Field(ge=-360, le=360)]
     albedo: Share
 
     @model_validator(mode="after")
@@ -71,7 +72,7 @@ class Bore(Settings):
 
 
 class Rig(Settings):
-    nose_tip_mm: Triple
+    nose_tip_mm: Point
     coil: Coil
     bore: Bore
     auto_exposure: Share

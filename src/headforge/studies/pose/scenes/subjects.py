@@ -1,7 +1,6 @@
 """Whose heads are rendered: embedded people, or the user's scans."""
 
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from headforge.assets.catalogue import Subject, embedded_subject, find_scans, ma
 from headforge.assets.headspace import find_headspace
 from headforge.assets.manifest import locate, read_manifest
 from headforge.errors import InputError
+from headforge.files import as_path
 from headforge.studies.pose.scenes.recipe import Recipe
 
 _TRIES_PER_PERSON = 1000
@@ -41,7 +41,7 @@ def choose_subjects(recipe: Recipe) -> list[Subject]:
 
 
 def _scans(recipe: Recipe) -> list[Subject]:
-    path, units, axes = Path(recipe.heads), str(recipe.heads_units), recipe.heads_axes
+    path, units, axes = as_path(recipe.heads), str(recipe.heads_units), recipe.heads_axes
     if asset := read_manifest().get(recipe.heads):
         path, units, axes = locate(recipe.heads), asset.units, asset.axes or axes
     return find_headspace(path, units=units) or find_scans(path, units=units, axes=axes)

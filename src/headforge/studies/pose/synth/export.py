@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
-from headforge.files import claim_export, write_json
+from headforge.files import write_json
 from headforge.formats.calibration import write_calibration
 from headforge.formats.poses import write_poses
 from headforge.jobs.threads import map_threads
@@ -26,7 +26,6 @@ from headforge.studies.pose.synth.recordings import (
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     """Write a folder for each sequence of `dataset` into `folder`. `pose import` reads them back."""
     groups = dataset.description.groups
-    claim_export(folder, folder / groups[0].name / NOTES_FILE, dataset.description.key)
     for group in progress(groups, "Exporting sequences", len(groups)):
         _export_sequence(Clip(dataset, group, group.span), folder / group.name)
 
@@ -34,7 +33,7 @@ def export_dataset(dataset: Dataset, folder: Path) -> None:
 def _export_sequence(clip: Clip, folder: Path) -> None:
     group = clip.group
     about = {"source": clip.dataset.description.key, "subject": group.subject, "metadata": group.metadata}
-    write_json(folder / NOTES_FILE, about)  # it comes first, so that an interrupted export can be resumed
+    write_json(folder / NOTES_FILE, about)
     camera_folders = [folder / name for name in cameras_of(group)]
     for camera_folder in camera_folders:
         camera_folder.mkdir(exist_ok=True)

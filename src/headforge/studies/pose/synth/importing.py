@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from headforge import __version__
-from headforge.datasets.description import Description, Group, Splits, Stage, claim_folder
+from headforge.datasets.description import Description, Group, Splits, Stage
+from headforge.datasets.folder import claim_dataset
 from headforge.datasets.shards import shard_fault, write_shard
 from headforge.datasets.splits import split_groups
 from headforge.errors import InputError
@@ -87,7 +88,7 @@ def write_dataset(
         groups=groups,
         splits=_split_labelled(groups, labelled) if is_dense else split_groups(groups, seed=0, **_SPLIT),
     )
-    claim_folder(folder, description)
+    claim_dataset(folder, description)
     return description, int(np.concatenate(labelled).sum())
 
 

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from headforge.assets.catalogue import Embedded, Subject
+from headforge.assets.headspace import PREPARATION_VERSION
 from headforge.assets.manifest import read_manifest
-from headforge.datasets.description import Description, Group, Stage, software_versions
+from headforge.datasets.description import Description, Group, new_stage, software_versions
 from headforge.datasets.splits import split_groups
-from headforge.files import content_key, file_sha256, source_key
+from headforge.files import content_key, file_sha256
 from headforge.jobs.runner import Maker, Plan
 from headforge.physics.render.blender import find_blender
 from headforge.physics.render.cycles import require_device
@@ -22,14 +23,8 @@ from headforge.studies.pose.synth.passes import PASS_FIELDS, render_passes
 from headforge.studies.pose.synth.render import Take, Task, render_frames
 from headforge.studies.pose.synth.sensor import sense_frames
 
-_RENDER_CODE = (
-    "assets/*.py",
-    "geometry/patterns.py",
-    "geometry/shapes.py",
-    "physics/render/*.py",
-    "studies/pose/scenes/*.py",
-    "studies/pose/synth/render.py",
-)
+# Raise a stage's version when a change to the code changes what it stores; see docs/datasets.md.
+VERSIONS = {"render": 1, "sensor": 1, "passes": 1, "footage": 1}
 _RENDER_KEYS = {"seed", "frames", "frame_rate_hz", "rig", "renderer", "face", "variation", "placement"}
 # A scan's other metadata may be private, and a dataset may be shared.
 _REPORTED = ("sex", "age_years", "skin_tone")
@@ -56,27 +51,22 @@ def plan_dataset(recipe: Recipe) -> Plan:
         }
         sequences = [replace(sequence, split=split_of[sequence.index]) for sequence in sequences]
 
-    by_split = [(one.gentleness(), one.liveliness(), one.skin_contrast()) for one in sequences]
-    render_key = content_key([inputs, [keys[one.subject.name] for one in sequences], by_split])
+    render = new_stage("render", VERSIONS["render"], inputs, {"clean_images": PICTURES, "pose": POSES})
     sensor_inputs = [
+        render.key,
         recipe.model_dump(include=_SENSOR_KEYS),
         recipe.realism.model_dump(include=_SENSOR_REALISM),
-        source_key("studies/pose/synth/sensor.py"),
     ]
-    stages = [
-        Stage(name="render", key=render_key, fields={"clean_images": PICTURES, "pose": POSES}),
-        Stage(name="sensor", key=content_key([render_key, sensor_inputs]), fields={"images": PICTURES}),
-    ]
+    stages = [render, new_stage("sensor", VERSIONS["sensor"], sensor_inputs, {"images": PICTURES})]
     makers: list[Maker] = [render_frames, sense_frames]
     if recipe.passes:
-        key = content_key([render_key, recipe.passes, source_key("studies/pose/synth/passes.py")])
-        stages.append(
-            Stage(name="passes", key=key, fields={name: PASS_FIELDS[name] for name in recipe.passes})
-        )
+        fields = {str(name): PASS_FIELDS[name] for name in recipe.passes}
+        stages.append(new_stage("passes", VERSIONS["passes"], [render.key, recipe.passes], fields))
         makers.append(render_passes)
+    takes = [Take(_take_key(render.key, keys[one.subject.name], one), one) for one in sequences]
     tasks = [
-        Task(Take(f"{render_key}-{sequence.index}", sequence), range(recipe.frames)[first:][:SHARD_FRAMES])
-        for sequence in sequences
+        Task(take, range(recipe.frames)[first:][:SHARD_FRAMES])
+        for take in takes
         for first in range(0, recipe.frames, SHARD_FRAMES)
     ]
     description = Description(
@@ -85,6 +75,7 @@ def plan_dataset(recipe: Recipe) -> Plan:
         provenance=_provenance(recipe, inputs["blender"], keys),
         stages=stages,
         shard_sizes=[len(task.frames) for task in tasks],
+        shard_inputs=[task.take.key for task in tasks],
         groups=groups,
         splits=splits,
     )
@@ -93,12 +84,17 @@ def plan_dataset(recipe: Recipe) -> Plan:
     return Plan(description=description, makers=makers, tasks=tasks, preview=preview, check_machine=check)
 
 
+def _take_key(render_key: str, subject_key: str, sequence: Sequence) -> str:
+    set_by_split = [sequence.gentleness(), sequence.liveliness(), sequence.skin_contrast()]
+    return content_key([render_key, sequence.index, subject_key, set_by_split])
+
+
 def _render_inputs(recipe: Recipe) -> dict[str, Any]:
     inputs = recipe.model_dump(mode="json", include=_RENDER_KEYS)
     inputs["realism"] = recipe.realism.model_dump(exclude=_SENSOR_REALISM)
     inputs["motion"] = recipe.motion.model_dump(exclude={"file"})
     inputs["motion_file"] = recipe.motion.file and [recipe.motion.file.name, file_sha256(recipe.motion.file)]
-    inputs["code"] = [source_key(*_RENDER_CODE), read_manifest()["embedded"].sha256]
+    inputs["heads"] = [PREPARATION_VERSION, read_manifest()["embedded"].sha256]
     inputs["blender"] = None
     if recipe.renderer == "cycles":
         inputs["blender"] = find_blender().version

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field
 
 from headforge.learning.recipes import TrainingRecipe, training_resolver
 
@@ -12,8 +12,8 @@ PictureSide = Annotated[int, Field(ge=16, le=640)]
 
 class Training(TrainingRecipe):
     model: Kind
-    pairs: PositiveInt
-    views: NonNegativeInt
+    pairs: Annotated[int, Field(ge=1, le=10_000_000)]
+    views: Annotated[int, Field(ge=0, le=10_000_000)]
     augment: bool
     channels: Annotated[int, Field(ge=2, le=256)]
     picture_px: tuple[PictureSide, PictureSide]

@@ -7,7 +7,7 @@ import numpy as np
 
 from headforge.errors import InputError
 from headforge.learning.stored import SHIPPED_MODEL, baseline_folder, read_model
-from headforge.learning.trainer import Job, Outcome, claim_job, keep_copy, train_one, train_with_baselines
+from headforge.learning.trainer import Job, Outcome, keep_copy, train_one, train_with_baselines
 from headforge.studies.pose.clips import clips_of
 from headforge.studies.pose.fields import cameras_of
 from headforge.studies.pose.train.anyrig import train_anyrig
@@ -36,7 +36,6 @@ def train_model(job: Job[Training]) -> None:
             raise InputError(f"{job.parent.folder} is not for {cameras} cameras. Train with --from shipped.")
         train_with_baselines(job, _fit_one_rig)
     elif job.recipe.views:
-        claim_job(job)
         train_one(job, train_finder)
     else:
         _train_any_rig(replace(job, parent=job.parent or read_model(Path(SHIPPED_MODEL), "pose")))
@@ -45,7 +44,6 @@ def train_model(job: Job[Training]) -> None:
 def _train_any_rig(job: Job[Training]) -> None:
     """Such a model cannot be learned from one lab's footage, so it has no `from_scratch` baseline."""
     assert job.parent
-    claim_job(job)
     is_labelled = all(has_frame_labels(clips_of(job.dataset, split)) for split in ("train", "validation"))
     recipes = job.recipe.baseline_recipes() if is_labelled else {}
     for name, recipe in recipes.items():

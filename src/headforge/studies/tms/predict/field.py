@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,13 @@ from scipy.linalg import polar
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.errors import InputError
-from headforge.files import PathLike, write_atomically
-from headforge.formats.nifti import has_two_spaces, read_about, write_volume
+from headforge.files import PathLike, as_path, write_atomically
+from headforge.formats.nifti import has_two_spaces, write_volume
 from headforge.formats.placements import as_placement, may_use_qform, read_placement
 from headforge.geometry.volume import Volume
 from headforge.jobs.threads import map_threads
 from headforge.measures.frames import transform_points
+from headforge.outputs import claim_files, describe_job
 from headforge.studies.tms.predict.landmarks import from_mni, site_mni_mm
 from headforge.studies.tms.predict.routes import Head
 from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
@@ -23,7 +25,7 @@ from headforge.studies.tms.synth.solving import inductor_of
 
 _MOTOR_YAW_DEG = 45
 _MOST_DIDT = 1000
-_OURS = "headforge tms field:"  # starts the description of a volume that a rerun may replace
+_ORIGIN = "headforge tms field:"
 
 
 def solve_field(
@@ -44,7 +46,7 @@ def solve_field(
     It is a vector in the world's axes; or from `anares` or `rawres`, the strength within their window.
     """
     require_dose(didt_a_us)
-    stem = output and _stem(Path(output), head)
+    files = _output_files(as_path(output), head) if output else {}
     windings, spacing_mm = load_coil(coil), head.solver_spacing_mm(voxel_mm)
     if (placement is None) == (at is None):
         raise InputError("Give either --placement FILE or --at SITE.")
@@ -55,8 +57,8 @@ def solve_field(
     elif yaw_deg is not None or distance_mm is not None:
         raise InputError("--yaw and --distance go with --at. A placement has its own.")
     elif isinstance(placement, str | Path):
-        matrix = read_placement(Path(placement), marker)
-        if ".nii" in head.path.suffixes and may_use_qform(Path(placement)) and has_two_spaces(head.path):
+        matrix = read_placement(as_path(placement), marker)
+        if ".nii" in head.path.suffixes and may_use_qform(as_path(placement)) and has_two_spaces(head.path):
             raise InputError(
                 f"{head.path} has a qform unlike its sform, and {placement} may be in either. "
                 "Export it in the NIfTI:S: system."
@@ -65,24 +67,33 @@ def solve_field(
         matrix = as_placement(np.asarray(placement), "placement")
     gap_mm = head.scalp.require_outside(windings, matrix)
 
-    labels = head.labels.nearest_on(head.image.affine, head.image.shape)
-    if head.network:
-        field_at, gain = head.windows(windings, matrix[None], gap_mm)[0].nearest, abs(didt_a_us)
-    else:
-        solved = head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None])
-        field_at, gain = solved.field_v_m, didt_a_us
-    field, strength = _on_voxels(
-        labels, lambda points_mm: gain * field_at(points_mm), () if head.network else (3,)
-    )
-    result = {
-        "matsimnibs": matrix.tolist(),
-        "distance_mm": gap_mm,
-        "didt_a_per_us": didt_a_us,
-        "voxel_mm": None if head.network else spacing_mm.tolist(),
-    } | _grey_peak(strength, labels)
-    if output:
-        result |= _write(Path(output), Path(str(stem)), head, field, strength, labels, result)
-    return result | {"field": field}
+    inputs = head.as_inputs() | {
+        "coil": f"{Path(coil).name} ({windings.key})",
+        "placement": matrix.round(6).tolist(),
+        "dI/dt (A/µs)": didt_a_us,
+        "solver's voxels (mm)": spacing_mm.tolist(),
+    }
+    jobs = dict.fromkeys(files.values(), describe_job("tms field", inputs))
+    with claim_files(jobs, files["picture"]) if files else nullcontext():
+        labels = head.labels.nearest_on(head.image.affine, head.image.shape)
+        if head.network:
+            field_at, gain = head.windows(windings, matrix[None], gap_mm)[0].nearest, abs(didt_a_us)
+        else:
+            solved = head.conductor(spacing_mm).induce(inductor_of(windings), matrix[None])
+            field_at, gain = solved.field_v_m, didt_a_us
+        field, strength = _on_voxels(
+            labels, lambda points_mm: gain * field_at(points_mm), () if head.network else (3,)
+        )
+        result = {
+            "matsimnibs": matrix.tolist(),
+            "distance_mm": gap_mm,
+            "didt_a_per_us": didt_a_us,
+            "voxel_mm": None if head.network else spacing_mm.tolist(),
+        } | _grey_peak(strength, labels)
+        if files:
+            _write(files, head, field, strength, labels, result)
+    about = {name: inputs[name] for name in ("head", "model", "coil")}
+    return result | about | {role: str(path) for role, path in files.items()} | {"field": field}
 
 
 def require_dose(didt_a_us: float) -> None:
@@ -111,17 +122,14 @@ def place_at(head: Head, site: str, yaw_deg: float | None, distance_mm: float) -
     return head.scalp.placements(point_mm, usual_deg if yaw_deg is None else yaw_deg, distance_mm, axes)[0]
 
 
-def _stem(output: Path, head: Head) -> Path:
+def _output_files(output: Path, head: Head) -> dict[str, Path]:
     if not re.search(r"\.nii(\.gz)?$", output.name):
         raise InputError(f"-o {output}: name a NIfTI file, like field.nii.gz.")
-    stem = output.with_name(re.sub(r"\.nii(\.gz)?$", "", output.name))
-    volumes = [output, *[Path(f"{stem}_labels.nii.gz")] * bool(head.conductivity_s_m)]
-    others = [path for path in volumes if path.exists() and not read_about(path).startswith(_OURS)]
-    if others or (Path(f"{stem}.png").exists() and not output.exists()):
-        raise InputError(
-            f"-o {output} would overwrite {others[0] if others else f'{stem}.png'}. Choose another name."
-        )
-    return stem
+    stem = re.sub(r"\.nii(\.gz)?$", "", output.name)
+    files = {"output": output, "picture": output.with_name(f"{stem}.png")}
+    if head.conductivity_s_m:
+        files["labels"] = output.with_name(f"{stem}_labels.nii.gz")
+    return files
 
 
 def _on_voxels(
@@ -151,30 +159,19 @@ def _grey_peak(strength: Volume, labels: Volume) -> dict[str, Any]:
 
 
 def _write(
-    output: Path,
-    stem: Path,
+    files: dict[str, Path],
     head: Head,
     field: Volume,
     strength: Volume,
     labels: Volume,
     result: dict[str, Any],
-) -> dict[str, str]:
+) -> None:
     from headforge.studies.tms.predict.pictures import field_png  # matplotlib is slow to import
 
-    files = {"output": str(output), "picture": f"{stem}.png"}
-    write_volume(
-        output, field.values, field.affine, f"{_OURS} V/m" + ", in world axes" * (field.values.ndim > 3), 1
-    )
-    write_atomically(
-        Path(files["picture"]),
-        field_png(strength, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"]),
-    )
-    if head.conductivity_s_m:
-        files["labels"] = f"{stem}_labels.nii.gz"
-        write_volume(
-            Path(files["labels"]),
-            head.labels.values,
-            head.labels.affine,
-            f"{_OURS} model-labelled, by SimNIBS's numbers",
-        )
-    return files
+    picture = field_png(strength, labels, np.array(result["matsimnibs"]), result["grey_peak_v_per_m"])
+    unit = "V/m, in world axes" if field.values.ndim > 3 else "V/m"
+    write_volume(files["output"], field.values, field.affine, f"{_ORIGIN} {unit}", 1)
+    write_atomically(files["picture"], picture)
+    if "labels" in files:
+        about = f"{_ORIGIN} model-labelled, by SimNIBS's numbers"
+        write_volume(files["labels"], head.labels.values, head.labels.affine, about)

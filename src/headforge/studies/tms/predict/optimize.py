@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, claim_export, content_key, write_atomically, write_json
+from headforge.files import PathLike, content_key, optional_path, write_atomically, write_json
 from headforge.formats.placements import write_brainsight, write_localite, write_matrices
 from headforge.formats.tables import write_table
+from headforge.outputs import claim_folder, describe_job
 from headforge.progress import log
 from headforge.reports.page import Section, Table, write_page
 from headforge.studies.tms.limits import DEEPEST_MM, LIMITS
@@ -26,6 +27,7 @@ from headforge.studies.tms.scenes.coils import DEFAULT_COIL, load_coil
 
 MAX_POSITIONS = 100_000
 _POSITIONS, _NETWORK_POSITIONS = 2790, 60
+_REACHES_MM = (40.0, 80.0)
 _EDGE_SHARE, _NEAR_CUT_MM, _RADIAL = 0.95, 35, 0.87
 
 
@@ -40,7 +42,7 @@ def optimize_placement(
     objective: str = "magnitude",
     direction: Target | None = None,
     positions: int | None = None,
-    reach_mm: float = 40,
+    reach_mm: float | None = None,
     distance_mm: float = 4,
     coil: PathLike = DEFAULT_COIL,
     didt_a_us: float = 1,
@@ -48,7 +50,8 @@ def optimize_placement(
 ) -> dict[str, Any]:
     """`target` is a point, or a mask's or an atlas's file. The objective is a mean over its grey matter.
 
-    `direction` is in the world's axes, and by default the cortex's inward normal.
+    `direction` is in the world's axes, and by default the cortex's inward normal. Without `reach_mm`,
+    the search reaches 40 mm, and then 80 mm if the best placement is at its edge.
     """
     require_dose(didt_a_us)
     require_distance(distance_mm)
@@ -59,7 +62,8 @@ def optimize_placement(
             f"{head.network.model.folder} predicts no direction. Use labels, or a `segment` model."
         )
     positions = positions or (_NETWORK_POSITIONS if head.network else _POSITIONS)
-    if not (0 < positions <= MAX_POSITIONS and 0 < reach_mm <= 150 and didt_a_us > 0):
+    reaches_mm = _REACHES_MM if reach_mm is None else (reach_mm,)
+    if not (0 < positions <= MAX_POSITIONS and 0 < reaches_mm[0] <= 150 and didt_a_us > 0):
         raise InputError(
             f"--positions may be 1 to {MAX_POSITIONS:,}, --reach up to 150 mm, and --didt is positive."
         )
@@ -72,41 +76,57 @@ def optimize_placement(
             raise InputError("--direction 0,0,0 points nowhere.")
         along = along / np.linalg.norm(along)
     target_mm, direction_used = points_mm.mean(0).tolist(), None if along is None else along.tolist()
-    source = content_key([str(head.path.resolve()), windings.key, target_mm, direction_used])
-    if output:
-        claim_export(Path(output), Path(output, "placement.json"), source)
-
-    candidates = lay_out(
-        head,
-        windings,
-        points_mm,
-        positions=positions,
-        reach_mm=reach_mm,
-        distance_mm=distance_mm,
-        signed=along is not None,
-    )
-    if head.network:
-        found = search_by_network(head, windings, candidates, points_mm)
-    else:
-        found = search_by_solver(head.conductor(spacing_mm), windings, candidates, points_mm, along)
-    result: dict[str, Any] = {
-        "matsimnibs": found.placement.tolist(),
-        "target_v_per_m": didt_a_us * found.target_v_m,
-        "objective": objective,
+    inputs = head.as_inputs() | {
+        "coil": f"{Path(coil).name} ({windings.key})",
+        "target": f"around {np.round(target_mm, 1).tolist()} mm ({content_key(points_mm)})",
         "direction": direction_used,
-        "didt_a_per_us": didt_a_us,
-        "target_mm": target_mm,
-        "target_depth_mm": candidates.depth_mm,
-        "yaw_deg": found.yaw_deg,
-        "placements_scored": int(candidates.clear.sum()),
-        "confirmed_by_solver": not head.network,
-        "warnings": _warnings(candidates, found, along, head.scalp.from_cuts_mm(points_mm.mean(0))),
+        "search": {"positions": positions, "reach_mm": reaches_mm, "distance_mm": distance_mm},
+        "dI/dt (A/µs)": didt_a_us,
+        "solver's voxels (mm)": spacing_mm.tolist(),
     }
-    for warning in result["warnings"]:
-        log.warning("%s", warning)
-    if output:
-        _write(Path(output), head, result | {"source": source}, candidates, found)
+    folder = optional_path(output)
+    with claim_folder(folder, describe_job("tms optimize", inputs)):
+        searches = []
+        for reach in reaches_mm:
+            candidates = lay_out(
+                head,
+                windings,
+                points_mm,
+                positions=positions,
+                reach_mm=reach,
+                distance_mm=distance_mm,
+                signed=along is not None,
+            )
+            if head.network:
+                found = search_by_network(head, windings, candidates, points_mm)
+            else:
+                found = search_by_solver(head.conductor(spacing_mm), windings, candidates, points_mm, along)
+            searches.append((candidates, found))
+            if not _is_at_edge(candidates, found):
+                break
+        candidates, found = max(searches, key=lambda search: search[1].target_v_m)
+        result: dict[str, Any] = {
+            "matsimnibs": found.placement.tolist(),
+            "target_v_per_m": didt_a_us * found.target_v_m,
+            "objective": objective,
+            "direction": direction_used,
+            "didt_a_per_us": didt_a_us,
+            "target_mm": target_mm,
+            "target_depth_mm": candidates.depth_mm,
+            "yaw_deg": found.yaw_deg,
+            "placements_scored": int(candidates.clear.sum()),
+            "confirmed_by_solver": not head.network,
+            "warnings": _warnings(candidates, found, along, head.scalp.from_cuts_mm(points_mm.mean(0))),
+        }
+        for warning in result["warnings"]:
+            log.warning("%s", warning)
+        if folder:
+            _write(folder, head, result | {"inputs": inputs}, candidates, found)
     return result
+
+
+def _is_at_edge(candidates: Candidates, found: Found) -> bool:
+    return found.position > _EDGE_SHARE * len(candidates.scalp_mm)
 
 
 def _warnings(
@@ -121,9 +141,8 @@ def _warnings(
         "The direction points nearly at the coil, and no placement induces much field that way. "
         "Choose a sulcal wall, or give --direction.": along is not None
         and abs(along @ found.placement[:3, 2]) > _RADIAL,
-        "The best placement is at the edge of the search. Raise --reach.": (
-            found.position > _EDGE_SHARE * len(candidates.scalp_mm)
-        ),
+        "The best placement is at the edge of the search. "
+        "Raise --reach, and choose another output.": _is_at_edge(candidates, found),
     }
     return [text for text, applies in warnings.items() if applies]
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.errors import InputError
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path, content_key
 from headforge.geometry.coil import Coil
 from headforge.geometry.volume import Volume
 from headforge.learning.stored import read_model
@@ -17,6 +17,7 @@ from headforge.physics.potential.conductor import Conductor
 from headforge.studies.tms.fields import for_windows
 from headforge.studies.tms.scenes.scalp import Scalp
 from headforge.studies.tms.synth.own import read_labels, read_t1
+from headforge.studies.tms.synth.plan import VERSIONS
 from headforge.studies.tms.synth.solving import conductor_of
 from headforge.studies.tms.t1 import normalised, outline, require_scalp
 from headforge.studies.tms.tissues import is_brain
@@ -37,6 +38,7 @@ class Head:
     t1: Volume | None = None  # normalised
     conductivity_s_m: Volume | None = None  # if not the labels' own
     network: Trained | None = None  # if it stands in for the solver
+    model_identity: str | None = None  # of the model that labelled it, or that stands in
 
     @cached_property
     def scalp(self) -> Scalp:
@@ -46,6 +48,15 @@ class Head:
     def _blurred_t1(self) -> Volume:
         assert self.network and self.t1
         return for_windows(self.t1, self.network.window["window_mm"])
+
+    def as_inputs(self) -> dict[str, Any]:
+        """The head as inputs of a job, by its voxels and not by where its file lies."""
+        voxels = content_key([self.labels, self.t1, self.conductivity_s_m])
+        return {
+            "head": f"{self.path.name} ({voxels})",
+            "model": self.model_identity,
+            "version of the solver": VERSIONS["fields"],
+        }
 
     def conductor(self, spacing_mm: float | np.ndarray) -> Conductor:
         if self.conductivity_s_m:
@@ -77,13 +88,13 @@ class Head:
 
 def load_head(path: PathLike, model: PathLike | None = None) -> Head:
     """Labels, a SimNIBS mesh or an `m2m` folder; or with `model`, a T1."""
-    path = Path(path)
+    path = as_path(path)
     if model is None:
         labels = read_labels(path)
         return Head(path=path, labels=labels, image=labels)
     from headforge.studies.tms.predict.trained import Trained  # torch is slow to import
 
-    trained, image = Trained(read_model(Path(model), "tms")), read_t1(path)
+    trained, image = Trained(read_model(as_path(model), "tms")), read_t1(path)
     t1 = normalised(image)
     require_scalp(t1, solid := outline(t1), str(path))
     head = from_t1(path, image, t1, solid, trained)
@@ -97,7 +108,7 @@ def load_head(path: PathLike, model: PathLike | None = None) -> Head:
 
 
 def from_t1(path: Path, image: Volume, t1: Volume, solid: Volume, trained: Trained) -> Head:
-    head = partial(Head, path=path, image=image, t1=t1)
+    head = partial(Head, path=path, image=image, t1=t1, model_identity=trained.model.identity())
     if trained.model.kind == "segment":
         labels, conductivity_s_m = trained.segment(t1, solid)
         return head(labels=labels, conductivity_s_m=conductivity_s_m)

@@ -9,7 +9,7 @@ import numpy as np
 
 from headforge.assets.anatomy.labels import Tissue
 from headforge.errors import InputError, nearest
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path
 from headforge.formats.cells import as_number, is_comment, is_number
 from headforge.formats.nifti import read_volume
 from headforge.formats.tables import read_sheets
@@ -33,7 +33,7 @@ def target_points_mm(
     is_file = isinstance(target, Path) or (isinstance(target, str) and ".nii" in target.lower())
     if label and not is_file:
         raise InputError("--label picks a region from an atlas. Give the atlas's file as --target.")
-    points_mm = _in_image(Path(str(target)), label) if is_file else triple(target, "--target")[None]
+    points_mm = _in_image(as_path(str(target)), label) if is_file else triple(target, "--target")[None]
     points_mm = from_mni(head, points_mm) if space == "mni" else points_mm
     if not is_file:
         reach = int(radius_mm)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from headforge.files import PathLike
+from headforge.files import PathLike, as_path
 from headforge.formats.coils import read_coil
 from headforge.geometry.coil import Coil
 from headforge.jobs.recipes import Settings, find_file, read_yaml, validate
@@ -31,7 +31,7 @@ class Windings(Settings):
 
 def load_coil(name: PathLike) -> Coil:
     if Path(name).suffix.lower() not in ("", ".yaml", ".yml"):
-        return read_coil(Path(name))
+        return read_coil(as_path(name))
     path = find_file(name, "scenes")
     return wind(validate(Windings, read_yaml(path), str(path)))
 

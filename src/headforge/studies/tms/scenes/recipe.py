@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from headforge.jobs.recipes import (
     Range,
+    Seed,
     Settings,
     SplitShares,
     recipe_resolver,
@@ -55,7 +56,7 @@ class Split(SplitShares):
 
 class Recipe(Settings):
     study: Literal["tms"]
-    seed: Annotated[int, Field(ge=0)]
+    seed: Seed
     heads: Annotated[int, Field(ge=3, le=MAX_HEADS)]
     placements: Annotated[int, Field(ge=1, le=MAX_PLACEMENTS)]
     coil: str

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from headforge.datasets.dataset import Dataset
-from headforge.files import claim_export, write_json
+from headforge.files import write_json
 from headforge.formats.nifti import write_volume
 from headforge.formats.placements import write_matrices
 from headforge.formats.tables import write_table
@@ -17,7 +17,6 @@ from headforge.studies.tms.tissues import LABEL_OF
 def export_dataset(dataset: Dataset, folder: Path) -> None:
     """`tms import` reads heads.csv back."""
     groups, window = dataset.description.groups, window_settings(dataset)
-    claim_export(folder, folder / "export.json", dataset.description.key)
     write_json(folder / "export.json", {"source": dataset.description.key} | window)
     to_coil = window_grid(window["window_mm"], window["distance_mm"])[0]
     for head, group in progress(enumerate(groups), "Exporting heads", len(groups)):

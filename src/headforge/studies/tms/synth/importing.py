@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import PathLike, file_sha256, natural_order, source_key
+from headforge.files import PathLike, as_path, file_sha256, natural_order
 from headforge.formats.tables import find_headers
 from headforge.geometry.volume import Volume
 from headforge.jobs.recipes import Overrides, study_layers
@@ -15,7 +15,7 @@ from headforge.jobs.runner import generate
 from headforge.jobs.workers import Cores
 from headforge.studies.tms.scenes.recipe import resolve_recipe
 from headforge.studies.tms.synth.own import labels_file, read_labels, read_t1
-from headforge.studies.tms.synth.plan import plan_subjects
+from headforge.studies.tms.synth.plan import VERSIONS, plan_subjects
 from headforge.studies.tms.t1 import normalised, outline, require_scalp
 from headforge.studies.tms.tissues import is_brain
 
@@ -52,7 +52,8 @@ def import_scans(
     source: PathLike, output: PathLike, *, overrides: Overrides = (), workers: int | None = None
 ) -> dict[str, Any]:
     """`source` is a table with the columns `t1` and `labels`, or a folder of SimNIBS `m2m` folders."""
-    pairs = _from_folder(Path(source)) if Path(source).is_dir() else _from_table(Path(source))
+    source = as_path(source)
+    pairs = _from_folder(source) if source.is_dir() else _from_table(source)
     # A head that is listed twice must not stand in two splits.
     distinct = {file_sha256(t1): (file_sha256(labels), t1, labels) for t1, labels in pairs}
     if len(distinct) < 3:
@@ -61,10 +62,10 @@ def import_scans(
     recipe = resolve_recipe(layers, "--set")
     keys = np.random.default_rng(recipe.seed).permutation(sorted(distinct)).tolist()
     subjects = [Scanned(f"scan-{key[:10]}", index, *distinct[key][1:]) for index, key in enumerate(keys)]
-    code = source_key("studies/tms/synth/own.py", "studies/tms/synth/importing.py")
-    plan = plan_subjects(recipe, subjects, [[distinct[key][0] for key in keys], code], keys, {})
+    heads = [[distinct[key][0] for key in keys], VERSIONS["imported"]]
+    plan = plan_subjects(recipe, subjects, heads, keys, {})
     with Cores(workers) as cores:
-        generate(plan, Path(output), cores)
+        generate(plan, as_path(output), cores)
     names = {subject.name: str(subject.t1_path) for subject in subjects}
     return {"dataset": str(output), "samples": len(subjects) * recipe.placements, "heads": names}
 
@@ -85,6 +86,6 @@ def _from_table(path: Path) -> list[tuple[Path, Path]]:
     for line, *names in zip(table.lines, *columns, strict=True):
         if not all(names):
             raise InputError(f"{path}, line {line} lacks a T1 or its labels.")
-        t1, labels = (path.parent / Path(name).expanduser() for name in names)
+        t1, labels = (path.parent / as_path(name) for name in names)
         pairs.append((t1, labels_file(labels)))
     return pairs

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from headforge.learning.recipes import TrainingRecipe, training_resolver
 
@@ -11,7 +11,7 @@ Kind = Literal["segment", "anares", "rawres", "uniform", "mean"]
 
 class Training(TrainingRecipe):
     model: Kind
-    samples: PositiveInt
+    samples: Annotated[int, Field(ge=1, le=1_000_000)]
     width: Annotated[int, Field(ge=2, le=128)]
     tissue_share: Annotated[float, Field(gt=0, le=1)]
     loss: Literal["relative", "mse"]

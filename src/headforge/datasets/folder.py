@@ -1,0 +1,85 @@
+"""Starting a dataset in a folder, going on with it, or extending it."""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from headforge.datasets.dataset import find_faults
+from headforge.datasets.description import FILE_NAME, Description, Stage, read_description
+from headforge.errors import InputError
+from headforge.files import write_json
+from headforge.outputs import claim_shared_folder, require_empty
+
+# The larger dataset's description while its new shards are made. Until then the smaller one stays whole.
+EXTENSION_FILE = "extension.json"
+
+
+def require_own_folder(folder: Path, stages: Sequence[Stage]) -> None:
+    """Refuse a folder that holds anything but these stages, which another writer may have begun."""
+    if not (folder / FILE_NAME).is_file():
+        require_empty(folder, but=(FILE_NAME, *(stage.folder_name for stage in stages)))
+    elif read_description(folder).stages != stages:
+        raise InputError(f"{folder} holds another dataset. Choose another folder.")
+
+
+def require_same_or_smaller(folder: Path, description: Description) -> None:
+    """Refuse a folder that holds anything but this dataset or its first samples. Nothing is written."""
+    if not (folder / FILE_NAME).is_file():
+        return require_own_folder(folder, description.all_stages)
+    existing = read_description(folder)
+    if not (existing.stages == description.stages and description.begins_with(existing)):
+        raise InputError(
+            f"{folder} holds a dataset made with {difference(existing, description)}. Choose another folder."
+        )
+
+
+def claim_dataset(folder: Path, description: Description) -> None:
+    """Start this dataset in `folder`, go on with it, or begin to extend the smaller one that is there."""
+    record = description.model_dump(mode="json")
+    claim_shared_folder(folder, FILE_NAME, record, beside=[one.folder_name for one in description.all_stages])
+    require_same_or_smaller(folder, description)
+    if read_description(folder).contents == description.contents:
+        return
+    path = folder / EXTENSION_FILE
+    write_json(path, record, first_wins=True)
+    begun = read_description(folder, EXTENSION_FILE)
+    if begun.contents != description.contents:
+        raise InputError(
+            f"{folder} is being extended to {sum(begun.shard_sizes):,} samples. "
+            f"Rerun that command to finish it, or delete {path} to give it up."
+        )
+
+
+def finish_dataset(folder: Path, description: Description) -> None:
+    """Make `description` the folder's, if it is not yet and no shard of it is missing."""
+    existing = read_description(folder)
+    is_extension = existing.contents != description.contents
+    if is_extension and not (description.begins_with(existing) and not find_faults(folder, description)):
+        return
+    if is_extension or existing.recipe != description.recipe:
+        write_json(folder / FILE_NAME, description.model_dump(mode="json"))
+    with suppress(InputError, FileNotFoundError):  # there is none, or another process has just removed it
+        if read_description(folder, EXTENSION_FILE).contents == description.contents:
+            (folder / EXTENSION_FILE).unlink()
+
+
+def release_if_empty(folder: Path, description: Description) -> None:
+    """Give up a folder that has no sample yet, so that the corrected command can take it."""
+    if not any(any((folder / stage.folder_name).glob("*.h5")) for stage in description.stages):
+        for stage in description.all_stages:
+            shutil.rmtree(folder / stage.folder_name, ignore_errors=True)
+        (folder / FILE_NAME).unlink(missing_ok=True)
+
+
+def difference(other: Description, wanted: Description) -> str:
+    """Why `other` does not hold the samples of `wanted`, as words that follow "made with"."""
+    if other.study != wanted.study:
+        return f"the {other.study} study"
+    versions = {stage.name: stage.version for stage in wanted.all_stages}
+    outdated = [one.name for one in other.all_stages if versions.get(one.name, one.version) != one.version]
+    if outdated:
+        return f"another version of headforge's {' and '.join(outdated)} stage"
+    recipes = [one.recipe_as_written() for one in (other, wanted)]
+    changed = [key for key, value in recipes[1].items() if key != "train" and recipes[0].get(key) != value]
+    return f"another {', '.join(changed)}" if changed else "other input files, or another version of Blender"
