@@ -11,6 +11,8 @@ SAMPLE_MS = 0.05  # a whole number of steps
 NEAR_MM = 200
 _SHORTEST_STEP_MS, _LONGEST_STEP_MS = 1e-5, 0.0125
 _SLOW_COST = 0.62  # of a slow shell with its nodes, for each step, against a quick one
+# Where slow shells meet quick ones, a resonance can gain energy. Too few save too little time to risk it.
+_LEAST_SLOW_SHARE = 0.2
 _ROTARY = 0.16  # rotary inertia in mass × (c Δt)²: enough to keep transverse shear stable
 
 
@@ -58,8 +60,10 @@ def find_inertia(
         raise InputError(f"A collapsed shell at {place} mm would need steps under 10 ns. Mend or delete it.")
     step_ms = _cheapest_step_ms(stable_ms2, min(longest_ms, _LONGEST_STEP_MS))
     slow = soft.copy()
-    for allowed in (True, False):  # slow shells need a little more mass where they meet quick ones
-        slow[soft] = allowed & (stable_ms2 >= (2 * step_ms) ** 2)
+    can_be_slow = stable_ms2 >= (2 * step_ms) ** 2
+    is_worth_it = can_be_slow.mean() >= _LEAST_SLOW_SHARE
+    for allowed in (is_worth_it, False):  # slow shells need a little more mass where they meet quick ones
+        slow[soft] = allowed & can_be_slow
         own_step_ms = step_ms * (1 + slow[soft])
         mass_kg = np.maximum(own_kg, on_nodes((shell_kg / 4 * own_step_ms**2 / stable_ms2)[:, None]))
         if all(mass_kg[some].sum() <= (1 + most_added) * own_kg[some].sum() for some in (moving, near)):
