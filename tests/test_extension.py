@@ -13,7 +13,10 @@ import headforge
 from headforge import InputError
 from headforge.datasets.description import Group
 from headforge.datasets.splits import split_groups, split_subjects
+from headforge.studies.pose.synth import plan_dataset
+from headforge.workflow import load_recipe
 
+CHEAPER = {"hood": {"setting": "draft"}, "pose": {"passes": [], "rig.cameras.cam1": None}}
 SIZE_KEYS = {
     "pose": "sequences",
     "brain": "sources",
@@ -21,7 +24,6 @@ SIZE_KEYS = {
     "tms": "heads",
     "assault": "impacts",
 }
-SMALL_POSE = {"sequences": 4, "frames": 2}
 
 
 def members(folder):
@@ -35,7 +37,7 @@ def shards(folder):
 
 @pytest.mark.parametrize("study", SIZE_KEYS)
 def test_a_larger_size_extends_the_dataset(study, tmp_path):
-    small = RECIPES[study] | ({"setting": "draft"} if study == "hood" else {})
+    small = RECIPES[study] | CHEAPER.get(study, {})
     large = small | {SIZE_KEYS[study]: small[SIZE_KEYS[study]] + 1}
     folder = tmp_path / "dataset"
     first = headforge.synth(study, folder, overrides=small, workers=1)
@@ -54,48 +56,52 @@ def test_a_larger_size_extends_the_dataset(study, tmp_path):
 @pytest.fixture(scope="module")
 def small(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
-    headforge.synth("pose", folder, overrides=SMALL_POSE, workers=1)
+    make_blows(folder, impacts=4)
     return folder
+
+
+def make_blows(folder, *, reuse=(), shard=(0, 1), **keys):
+    overrides = RECIPES["assault"] | keys
+    return headforge.synth("assault", folder, overrides=overrides, reuse=reuse, shard=shard, workers=1)
 
 
 def test_the_smaller_dataset_stays_whole_until_the_larger_one_is(small, tmp_path):
     folder = shutil.copytree(small, tmp_path / "dataset")
-    large = SMALL_POSE | {"sequences": 8}
-    headforge.synth("pose", folder, overrides=large, shard=(0, 2), workers=1)
-    assert len(headforge.open_dataset(folder)) == 8
-    with pytest.raises(InputError, match="being extended to 16 samples"):
-        headforge.synth("pose", folder, overrides=SMALL_POSE | {"sequences": 5})
-    headforge.synth("pose", folder, overrides=large, shard=(1, 2), workers=1)
+    make_blows(folder, impacts=13, shard=(0, 2))
+    assert len(headforge.open_dataset(folder)) == 4
+    with pytest.raises(InputError, match="being extended to 13 samples"):
+        make_blows(folder, impacts=5)
+    make_blows(folder, impacts=13, shard=(1, 2))
 
     # The same comes of --reuse, and of the recipe that the dataset states.
-    assert (
-        headforge.synth("pose", tmp_path / "reusing", overrides=large, reuse=small, workers=1)["shards_made"]
-        == 4
-    )
-    headforge.synth("pose", tmp_path / "anew", overrides=large | {"split.earlier_sizes": [8]}, workers=1)
+    assert make_blows(tmp_path / "reusing", impacts=13, reuse=small)["shards_made"] == 2
+    make_blows(tmp_path / "anew", impacts=13, split={"earlier_sizes": [4]})
     assert file_bytes(folder) == file_bytes(tmp_path / "reusing") == file_bytes(tmp_path / "anew")
 
 
 def test_shards_of_an_extension_that_was_given_up_are_not_taken_for_another(small, tmp_path):
     folder = shutil.copytree(small, tmp_path / "dataset")
-    headforge.synth("pose", folder, overrides=SMALL_POSE | {"sequences": 30}, shard=(5, 30), workers=1)
+    make_blows(folder, impacts=30, shard=(1, 30))
     (folder / "extension.json").unlink()
-    large = SMALL_POSE | {"sequences": 14, "split.earlier_sizes": [8]}
-    headforge.synth("pose", tmp_path / "anew", overrides=large, workers=1)
-    headforge.synth("pose", folder, overrides=large, workers=1)
+    make_blows(folder, impacts=6)
+    make_blows(tmp_path / "anew", impacts=6, reuse=small)
     assert file_bytes(folder) == file_bytes(tmp_path / "anew")
 
 
 def test_synth_says_what_it_reused_and_why_not(small, tmp_path):
-    noisy = headforge.synth(
-        "pose", tmp_path / "a", overrides=SMALL_POSE | {"noise": 9}, reuse=small, workers=1
-    )
-    assert (noisy["shards_made"], noisy["stages_reused"], noisy["not_reused"]) == (4, ["render"], [])
-    other = headforge.synth(
-        "pose", tmp_path / "b", overrides=SMALL_POSE | {"seed": 9}, reuse=small, workers=1
-    )
+    finer = make_blows(tmp_path / "a", draft_voxel_mm=14, reuse=small)
+    assert (finer["shards_made"], finer["not_reused"]) == (1, [])
+    assert finer["stages_reused"] == ["impacts", "simulated_cohort"]
+    other = make_blows(tmp_path / "b", seed=9, reuse=small)
     assert (other["shards_reused"], other["stages_reused"]) == (0, [])
     assert "another seed" in other["not_reused"][0]
+
+
+def test_a_pose_sequence_that_changes_its_split_is_not_taken_for_the_same():
+    three, four = (plan_dataset(load_recipe("pose", {"sequences": count, "frames": 2})) for count in (3, 4))
+    assert three.description.stages == four.description.stages
+    keys = zip(three.description.shard_keys(), four.description.shard_keys(), strict=False)
+    assert [one == other for one, other in keys][:2] == [True, False]  # the second moves into training
 
 
 @given(

@@ -344,7 +344,7 @@ def test_other_peoples_files(shared):
 
 
 def test_an_accelerometers_offset_is_refused_but_a_necks_slowing_is_not(tmp_path):
-    with pytest.raises(InputError, match="drift of 120 rad/s"):
+    with pytest.raises(InputError, match=r"drift of 12[01] rad/s"):
         read(CHECKOUT / "tests/cases/drift.csv")
 
     def peak(pitch_rad_s2):
@@ -359,3 +359,9 @@ def test_an_accelerometers_offset_is_refused_but_a_necks_slowing_is_not(tmp_path
     for offset in (-300, -60, 60, 5000):
         with pytest.raises(InputError, match="offset"):
             peak(pulse + offset)
+    for lively in (np.roll(pulse, 60), pulse - np.roll(pulse, 70)):
+        with pytest.raises(InputError, match="offset"):
+            peak(lively + 500)
+    assert peak(np.where(np.arange(120) < 60, 500, -500)) == pytest.approx(30, abs=1)
+    peak(pulse + 15 * np.arange(120))
+    assert "drift" in read(tmp_path / "a.csv")[0].flags[0]

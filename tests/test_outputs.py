@@ -52,8 +52,22 @@ def test_a_job_that_wrote_nothing_leaves_nothing(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_finished_jobs_steps_are_forgotten_with_its_results(tmp_path):
+    with claim_folder(tmp_path, {"seed": 1}) as claim:
+        claim.store("step", 1.5)
+        (tmp_path / "result").touch()
+    (tmp_path / "result").unlink()
+    with pytest.raises(KeyboardInterrupt), claim_folder(tmp_path, {"seed": 2}) as claim:
+        assert claim.recall("step") is None
+        claim.store("step", 2.5)
+        raise KeyboardInterrupt
+    with pytest.raises(InputError, match="another seed"), claim_folder(tmp_path, {"seed": 3}):
+        pass
+
+
 def test_a_half_written_step_is_done_again(tmp_path):
     with claim_folder(tmp_path, {}) as claim:
+        (tmp_path / "result").touch()
         claim.store("first", 1.5)
         claim.store("second", 2.5)
     (journal,) = tmp_path.glob("*.jsonl")
@@ -148,6 +162,13 @@ def test_a_leak_is_marked_everywhere_and_found_through_any_ancestor(brain_run, t
     ]
     assert "leaky: training saw" in subprocess.check_output(command, text=True)
     assert json.loads((tmp_path / "report/metrics.json").read_text())["leaky"] is True
+
+
+def test_a_validation_subject_is_leaky_in_an_extended_dataset_too(brain_run, tmp_path):
+    overrides = brain_run[1] | {"sources": 13}
+    headforge.synth("brain", tmp_path, overrides=overrides, reuse=brain_run[0] / "dataset", workers=1)
+    assert "leaky" not in headforge.evaluate(brain_run[0] / "model", tmp_path)
+    assert "tuned on" in headforge.evaluate(brain_run[0] / "model", tmp_path, split="validation")["leaks"][0]
 
 
 @pytest.fixture

@@ -72,6 +72,8 @@ def test_a_bad_override_is_named(setting, message):
     ("text", "message"),
     [
         ("study: pose\nseed: 1\nseed: 2", "set twice"),
+        ("study: pose\n<<: {seed: 1, seed: 2}", "set twice"),
+        ("study: pose\nseed: !!int [1]", "not valid YAML"),
         ("study: pose\ntrain: &a {x: *a}", "levels"),
         ("study: pose\nseed: !!python/object/apply:os.getpid []", "not valid YAML"),
         ("study: pse", "`pose`"),

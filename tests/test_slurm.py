@@ -187,3 +187,9 @@ def test_a_call_runs_once_where_srun_inherits_the_cores_per_task(slurm, tmp_path
     with choose_workers(tmp_path, None, profile) as workers:
         assert workers.run([partial(os.system, f"echo >> {tmp_path}/calls")], "Calling") is None
     assert (tmp_path / "calls").read_text() == "\n"
+
+
+def test_a_refused_job_leaves_its_folder_usable(slurm, tmp_path):
+    with pytest.raises(InputError, match="Slurm refused"):
+        headforge.synth("brain", tmp_path, overrides=TINY_BRAIN, slurm={"partition": "nowhere"})
+    assert headforge.synth("brain", tmp_path, overrides=TINY_BRAIN, workers=1)["shards_made"] == 3

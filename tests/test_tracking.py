@@ -295,3 +295,10 @@ def test_a_truncated_video_fails_the_command(model, sequence):
         video.write_bytes(content[:eleventh_frame])
     done = cli("pose", "track", model, *videos, "-o", sequence / "m.csv", "--json")
     assert (done.returncode, json.loads(done.stdout)["truncated"]) == (1, True)
+
+
+def test_a_calibration_that_repeats_a_key_is_refused(track, sequence):
+    with (sequence / "calibration.yml").open("a") as file:
+        file.write("image_width: 640\n")
+    with pytest.raises(InputError, match="set twice"):
+        track("m.csv", calibration=sequence / "calibration.yml")

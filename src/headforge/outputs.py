@@ -8,7 +8,7 @@ from the same inputs, an interrupted job loses nothing.
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -22,10 +22,14 @@ from headforge.files import PARTIAL_SUFFIX, file_sha256, read_json, write_json
 type Inputs = Mapping[str, Any]  # by the name that a message or a report gives each; values are JSON
 
 RECORD_FILE = ".headforge-job.json"
-_JOURNAL_FILE = ".headforge-finished.jsonl"
+# The steps of an unfinished job are work to protect. Those of a finished one only spare a rerun some time.
+_JOURNAL_FILE = ".headforge-progress.jsonl"
+_FINISHED_JOURNAL_FILE = ".headforge-finished.jsonl"
+_ANOTHER_FOLDER = "Choose another folder."
 _LOCK_SUFFIX = ".headforge-lock"
 # File managers leave these in any folder that is opened.
 _LITTER = (".ds_store", "thumbs.db", "desktop.ini", ".directory")
+_held_locks: ContextVar[tuple[Path, ...]] = ContextVar("held_locks", default=())
 _shown_inputs: ContextVar[Inputs | None] = ContextVar("shown_inputs", default=None)
 
 
@@ -71,7 +75,12 @@ class Claim:
 
 @contextmanager
 def claim_folder(
-    folder: Path | None, job: Inputs, *, record_name: str = RECORD_FILE, beside: Collection[str] = ()
+    folder: Path | None,
+    job: Inputs,
+    *,
+    record_name: str = RECORD_FILE,
+    beside: Collection[str] = (),
+    cure: str = _ANOTHER_FOLDER,
 ) -> Iterator[Claim]:
     """Hold `folder` for one job while the block runs.
 
@@ -85,15 +94,30 @@ def claim_folder(
         The file in `folder` that records `job`.
     beside
         Names in `folder` that have owners of their own.
+    cure
+        What a refusal advises if the inputs differ.
     """
     if folder is None:
         yield Claim()
         return
     record = folder / record_name
     with exclusive_use(folder, record_name):
-        require_free_or_own(folder, job, record_name=record_name, beside=beside)
-        with _recorded(record, job, lambda: _contents(folder, (record_name, *beside))):
-            yield Claim(record)
+        require_free_or_own(folder, job, record_name=record_name, beside=beside, cure=cure)
+        journal = folder / _JOURNAL_FILE
+        finished_journal = folder / _FINISHED_JOURNAL_FILE
+        if not contents_of(folder, (record_name, *beside)):
+            finished_journal.unlink(missing_ok=True)  # it may be another job's
+        with suppress(FileNotFoundError):
+            finished_journal.replace(journal)
+        write_json(record, job)
+        try:
+            with showing_inputs(job):
+                yield Claim(record)
+            with suppress(FileNotFoundError):
+                journal.replace(finished_journal)
+        finally:
+            if not contents_of(folder, (record_name, *beside)):
+                record.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -160,33 +184,44 @@ def claim_shared_folder(folder: Path, record_name: str, job: Inputs, *, beside: 
 
 
 def require_free_or_own(
-    folder: Path, job: Inputs, *, record_name: str = RECORD_FILE, beside: Collection[str] = ()
+    folder: Path,
+    job: Inputs,
+    *,
+    record_name: str = RECORD_FILE,
+    beside: Collection[str] = (),
+    cure: str = _ANOTHER_FOLDER,
 ) -> None:
     """Refuse a folder that `claim_folder`, with the same arguments, would refuse. Nothing is written."""
     record = folder / record_name
     if not record.is_file():
         _require_unclaimed(folder, record_name, beside)
-    if record.is_file() and _contents(folder, (record_name, *beside)):
-        require_same_job(folder, read_json(record), job)
+    if record.is_file() and contents_of(folder, (record_name, *beside)):
+        require_same_job(folder, read_json(record), job, cure)
 
 
-def require_same_job(folder: Path, earlier: Inputs, job: Inputs) -> None:
+def require_same_job(folder: Path, earlier: Inputs, job: Inputs, cure: str = _ANOTHER_FOLDER) -> None:
     """Refuse `folder` if any input that was recorded there is not `job`'s."""
     if changed := _changed_inputs(earlier, job):
-        raise InputError(f"{folder} holds other work, made with another {changed}. Choose another folder.")
+        raise InputError(f"{folder} holds other work, made with another {changed}. {cure}")
 
 
 def require_empty(folder: Path, *, but: Collection[str] = ()) -> None:
     """Refuse an output folder that holds anything except the names in `but`."""
     if folder.is_file():
         raise InputError(f"{folder} is a file. Choose a folder for the output.")
-    if others := _contents(folder, but):
+    if others := contents_of(folder, but):
         raise InputError(f"{folder} holds other work ({others[0]}). Choose another folder.")
+
+
+def contents_of(folder: Path, but: Collection[str] = ()) -> list[str]:
+    """The names in `folder` that may be someone's work, except those in `but`."""
+    names = (entry.name for entry in sorted(folder.glob("*")))
+    return [name for name in names if name not in but and not _is_litter(name)]
 
 
 @contextmanager
 def exclusive_use(folder: Path, name: str) -> Iterator[None]:
-    """Refuse at once if another process is in a block with the same `folder` and `name`.
+    """Refuse at once if another process or thread is in a block with the same `folder` and `name`.
 
     The system drops the lock when its process ends, however it ends.
     """
@@ -194,16 +229,19 @@ def exclusive_use(folder: Path, name: str) -> Iterator[None]:
 
     if folder.is_file():
         raise InputError(f"{folder} is a file. Choose a folder for the output.")
+    path = folder.resolve() / f".{name.lstrip('.')}{_LOCK_SUFFIX}"
+    if path in _held_locks.get():  # a command that another one calls
+        yield
+        return
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f".{name.lstrip('.')}{_LOCK_SUFFIX}"
     try:
         held = FileLock(path).acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"Another job is writing this output in {folder}. Wait for it, or choose another output."
         ) from None
-    with held:
+    with held, _held_locks.set((*_held_locks.get(), path)):
         try:
             yield
         finally:
@@ -225,17 +263,6 @@ def shown_inputs() -> Inputs:
     return _shown_inputs.get() or {}
 
 
-@contextmanager
-def _recorded(record: Path, job: Inputs, results: Callable[[], list[str]]) -> Iterator[None]:
-    write_json(record, job)
-    try:
-        with showing_inputs(job):
-            yield
-    finally:
-        if not results():
-            record.unlink(missing_ok=True)
-
-
 def _require_unclaimed(folder: Path, record_name: str, beside: Collection[str]) -> None:
     try:
         require_empty(folder, but=beside)
@@ -250,13 +277,8 @@ def _changed_inputs(earlier: Inputs, job: Inputs) -> str:
     return "command" if "command" in changed else " and ".join(changed[:3])
 
 
-def _contents(folder: Path, but: Collection[str]) -> list[str]:
-    names = (entry.name for entry in sorted(folder.glob("*")))
-    return [name for name in names if name not in but and not _is_litter(name)]
-
-
 def _is_litter(name: str) -> bool:
-    is_ours = name.startswith(".") and name.endswith((PARTIAL_SUFFIX, _LOCK_SUFFIX))
+    is_ours = name.startswith(".") and name.endswith((PARTIAL_SUFFIX, _LOCK_SUFFIX, _FINISHED_JOURNAL_FILE))
     return is_ours or name.lower() in _LITTER or name.startswith("._")
 
 

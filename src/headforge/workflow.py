@@ -17,7 +17,14 @@ from headforge.jobs.slurm import choose_workers
 from headforge.learning import stored
 from headforge.learning.device_request import predicting_on
 from headforge.learning.stored import StoredModel
-from headforge.outputs import Inputs, claim_folder, describe_job, exclusive_use, require_free_or_own
+from headforge.outputs import (
+    RECORD_FILE,
+    Inputs,
+    claim_folder,
+    describe_job,
+    exclusive_use,
+    require_free_or_own,
+)
 from headforge.progress import log
 from headforge.studies import study_part
 from headforge.torchrun import RANK, RANKS
@@ -202,12 +209,13 @@ def run(
     training = study_part(resolved.study, "train").resolve_training(None, resolved.train, (), None)
     learning.choose_device(device)
     cores = choose_workers(dataset, workers, None)
-    with exclusive_use(folder, "run"):
+    with exclusive_use(folder, RECORD_FILE):
         plan = _plan(resolved, dataset)
         trained = stored.read_model(model) if (model / stored.FILE_NAME).is_file() else None
+        cure = f"Choose another folder; or use `synth -o {dataset}`, and then `train` into a new folder."
         require_same_or_smaller(dataset, plan.description)
         require_free_or_own(
-            model, _training_inputs(plan.description, training, None), record_name=stored.JOB_FILE
+            model, _training_inputs(plan.description, training, None), record_name=stored.JOB_FILE, cure=cure
         )
         require_free_or_own(
             folder, _evaluation_inputs(trained, plan.description, "test"), beside=_RUN_FOLDERS

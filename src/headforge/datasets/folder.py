@@ -9,7 +9,7 @@ from headforge.datasets.dataset import find_faults
 from headforge.datasets.description import FILE_NAME, Description, Stage, read_description
 from headforge.errors import InputError
 from headforge.files import write_json
-from headforge.outputs import claim_shared_folder, require_empty
+from headforge.outputs import claim_shared_folder, contents_of, require_empty
 
 # The larger dataset's description while its new shards are made. Until then the smaller one stays whole.
 EXTENSION_FILE = "extension.json"
@@ -66,10 +66,14 @@ def finish_dataset(folder: Path, description: Description) -> None:
 
 def release_if_empty(folder: Path, description: Description) -> None:
     """Give up a folder that has no sample yet, so that the corrected command can take it."""
-    if not any(any((folder / stage.folder_name).glob("*.h5")) for stage in description.stages):
-        for stage in description.all_stages:
-            shutil.rmtree(folder / stage.folder_name, ignore_errors=True)
-        (folder / FILE_NAME).unlink(missing_ok=True)
+    stage_folders = [stage.folder_name for stage in description.all_stages]
+    has_samples = any(any((folder / stage.folder_name).glob("*.h5")) for stage in description.stages)
+    # Without the description, anything else of the dataset's would count as someone's work.
+    if has_samples or contents_of(folder, but=(FILE_NAME, *stage_folders)):
+        return
+    for name in stage_folders:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    (folder / FILE_NAME).unlink(missing_ok=True)
 
 
 def difference(other: Description, wanted: Description) -> str:

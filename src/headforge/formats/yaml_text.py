@@ -16,22 +16,27 @@ _TAG = "tag:yaml.org,2002:"
 class _Loader(yaml.SafeLoader):
     """As in YAML 1.2, `no`, `off`, 010 and 1:30 are text. Validation converts them where a key needs it."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
         seen = set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode):
+                continue
+            if key.value in seen:
                 raise yaml.MarkedYAMLError(None, None, f"`{key.value}` is set twice", key.start_mark)
-            seen.add(str(key.value))
+            seen.add(key.value)
             # As numbers, the names 1.1 and 1.10 would be one key.
-            if isinstance(key, yaml.ScalarNode) and key.tag not in (f"{_TAG}merge", f"{_TAG}int"):
+            if key.tag not in (f"{_TAG}merge", f"{_TAG}int"):
                 key.tag = f"{_TAG}str"
-        return super().construct_mapping(node, deep)
+        return node
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
-        return int(node.value) if re.fullmatch(r"0|-?[1-9]\d*", node.value) else node.value
+        text = self.construct_scalar(node)
+        return int(text) if re.fullmatch(r"0|-?[1-9]\d*", text) else text
 
     def construct_truth(self, node: yaml.ScalarNode) -> bool | str:
-        return node.value.lower() == "true" if node.value.lower() in ("true", "false") else node.value
+        text = self.construct_scalar(node)
+        return text.lower() == "true" if text.lower() in ("true", "false") else text
 
 
 _Loader.add_constructor(f"{_TAG}int", _Loader.construct_decimal)

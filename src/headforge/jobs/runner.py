@@ -115,10 +115,8 @@ def generate(
             stages_reused.update(adopted)
     try:
         _make(plan, store, workers, np.roll(missing, -int(begin * len(missing))).tolist())
-    except _UnfinishedError:
-        raise
     except InputError:
-        if parts == 1:
+        if parts == 1 and workers.is_here:  # no other process is at work on it
             release_if_empty(folder, description)
         raise
     finish_dataset(folder, description)
@@ -128,14 +126,10 @@ def generate(
     return Tally(len(missing), len(own) - len(missing), sorted(stages_reused))
 
 
-class _UnfinishedError(InputError):
-    """The workers stopped through no fault of the inputs."""
-
-
 def _make(plan: Plan, store: _Store, workers: Workers, shards: list[int]) -> None:
     def run(calls: list[Call], label: str) -> None:
         if reason := workers.run(calls, label):
-            raise _UnfinishedError(
+            raise InputError(
                 f"{store.folder} is unfinished. {reason} Rerun the command: it makes only what is missing."
             )
 

@@ -40,17 +40,19 @@ class Scores:
             data for name in (OWN, "before") if name in self.models for data in self.models[name].lineage()
         ]
         scored = description.subjects(self.split)
-        seen = {name for data in trainings for name in _seen_in(data, scored, description.provenance)}
-        if seen:
-            return [f"This score is leaky: training saw {len(seen)} of these {len(scored)} {subjects}."]
+        for role, verb in (("subjects", "training saw"), ("validation_subjects", "the model was tuned on")):
+            if seen := {
+                name for data in trainings for name in _seen_in(data, role, scored, description.provenance)
+            }:
+                return [f"This score is leaky: {verb} {len(seen)} of these {len(scored)} {subjects}."]
         if self.split != "test" and any(data["dataset"] == description.key for data in trainings):
             return ["This score is leaky: the model was trained or tuned on these samples."]
         return []
 
 
-def _seen_in(training: dict[str, Any], names: list[str], provenance: dict[str, Any]) -> list[str]:
-    """Those of a dataset's subjects whom this training saw."""
+def _seen_in(training: dict[str, Any], role: str, names: list[str], provenance: dict[str, Any]) -> list[str]:
+    """Those of a dataset's subjects who stand under `role` in the record of a training."""
     if "subject_keys" not in provenance or "subject_keys" not in training["provenance"]:
-        return sorted(set(names) & set(training["subjects"]))  # an export keeps only the names
-    trained = identities(training["subjects"], training["provenance"])
+        return sorted(set(names) & set(training[role]))  # an export keeps only the names
+    trained = identities(training[role], training["provenance"])
     return [name for name in names if identities([name], provenance) <= trained]

@@ -57,8 +57,9 @@ class StoredModel(BaseModel):
         return f"{self.kind} (SHA-256 {self.weights_sha256})"
 
     def lineage(self) -> list[dict[str, Any]]:
-        """The `dataset`, `subjects` and `provenance` of its own training, and of each ancestor's."""
+        """The dataset, subjects and provenance of its own training, and of each ancestor's."""
         own = {key: self.data[key] for key in ("dataset", "subjects", "provenance")}
+        own["validation_subjects"] = self.data.get("validation_subjects", [])
         return [own, *self.data.get("ancestors", [])]
 
     def was_trained_on(self, description: Description) -> bool:

@@ -112,6 +112,7 @@ def train_one[Training: TrainingRecipe](
                 "recipe": description.recipe,
                 "provenance": description.provenance,
                 "subjects": outcome.subjects or description.subjects("train"),
+                "validation_subjects": description.subjects("validation"),
                 "started_from": job.parent and job.parent.weights_sha256,
                 "ancestors": job.parent.lineage() if job.parent else [],
             },

@@ -6,6 +6,8 @@ _GYROSCOPE_RANGES_RAD_S = np.radians([500, 1000, 1500, 2000, 4000, 8000])
 LEAST_CLIP_RAD_S, LEAST_CLIP_RAD_S2 = 4.0, 400.0
 _LEAST_JUMP_RAD_S, _LEAST_JUMP_RAD_S2 = 2.0, 1500.0
 _STEADY_SHARE = 0.3
+_HIGH_SPEED_RAD_S = 45
+_LEAST_REST_S = 0.003
 LONGEST_STEP = 1.75  # of the usual one: times may be rounded
 
 
@@ -43,21 +45,44 @@ def jump_at_s(times_s: np.ndarray, spin_rad_s: np.ndarray) -> float | None:
     return float(times_s[jumps.argmax() + 1]) if jumps.any() else None
 
 
-def sensor_offset(acceleration_rad_s2: np.ndarray, last_rad_s: float) -> float:
-    """The level at which an angular acceleration stays through its second half, if that is an offset; or 0.
+def sensor_offset(times_s: np.ndarray, acceleration_rad_s2: np.ndarray, last_rad_s: float) -> float:
+    """What an angular accelerometer reads at rest, if the recording shows that this is not zero; or 0.
 
-    A neck slows a head down steadily too. So the level counts only if the head is speeding up at the end,
-    or if the sensor read the same before the impact.
+    The candidate is the reading before the impact. A recording may also begin within the impact, so that
+    counts as an offset only if the sensor returns to it, rests at it, or it explains the final speed.
+
+    Parameters
+    ----------
+    times_s, acceleration_rad_s2
+        One axis's samples.
+    last_rad_s
+        Their integral over the whole recording.
     """
-    tail = acceleration_rad_s2[len(acceleration_rad_s2) // 2 :]
-    level = float(np.median(tail))
-    tolerance = _STEADY_SHARE * abs(level)
-    if any(abs(np.mean(third) - level) > tolerance for third in np.array_split(tail, 3)):
-        return 0.0
     departure = np.abs(acceleration_rad_s2 - acceleration_rad_s2[0])
-    before = acceleration_rad_s2[: max(np.argmax(departure > 0.2 * departure.max()), 1)]
-    is_speeding_up = level * last_rad_s > 0 and abs(last_rad_s) > _LEAST_JUMP_RAD_S
-    return level if is_speeding_up or abs(np.median(before) - level) < tolerance else 0.0
+    # For white noise, the median absolute second difference is 1.65 standard deviations.
+    noise = np.median(np.abs(np.diff(acceleration_rad_s2, 2))) / 1.65
+    has_left = departure > max(5 * noise, 0.1 * abs(acceleration_rad_s2[0]))
+    before = acceleration_rad_s2[: has_left.argmax() if has_left.any() else None]
+    level = float(np.mean(before))
+    if abs(level) <= 3 * noise / np.sqrt(len(before)):
+        return 0.0
+    tolerance = _STEADY_SHARE * abs(level)
+    endings = np.array([part.mean() for part in np.array_split(acceleration_rad_s2, 5)[-2:]])
+    if (np.abs(endings) < tolerance).all():
+        return 0.0
+    drift_rad_s = level * (times_s[-1] - times_s[0])
+    returns_to_it = (np.abs(endings - level) < tolerance).all()
+    rests_at_it = times_s[len(before) - 1] - times_s[0] >= _LEAST_REST_S
+    share = last_rad_s / drift_rad_s
+    explains_speed = share > 0.25 if rests_at_it else 0.6 < share < 2
+    return level if returns_to_it or explains_speed else 0.0
+
+
+def keeps_speeding_up(spin_rad_s: np.ndarray) -> bool:
+    """Whether a speed ends high, having gained a tenth of that in each of the last three fifths."""
+    ends = np.linspace(0, len(spin_rad_s) - 1, 6).round().astype(int)
+    gains = np.diff(spin_rad_s[ends])[-3:] * np.sign(spin_rad_s[-1])
+    return bool(abs(spin_rad_s[-1]) > _HIGH_SPEED_RAD_S and (gains > 0.1 * abs(spin_rad_s[-1])).all())
 
 
 def gap_at_s(times_s: np.ndarray, span_s: tuple[float, float]) -> float | None:

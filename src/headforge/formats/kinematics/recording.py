@@ -15,6 +15,7 @@ from headforge.measures.filters import running_integral
 
 MAX_DURATION_S, MAX_SPEED_RAD_S = 1.1, 200
 _LEAST_DURATION_S, _LEAST_SAMPLES, _LEAST_RATE_HZ = 0.004, 5, 50
+_VOLUNTARY_RAD_S2 = 50  # a head that moves before an impact may accelerate this much
 _HARMLESS_DRIFT_RAD_S = 1.0
 _HARMLESS_DRIFT_SHARE = 0.1  # of the peak angular velocity
 
@@ -89,9 +90,9 @@ def interpret(signal: Signal, hints: Hints) -> Recording:
     channels = [_read_axis(signal, *pair, hints, reading) for pair in signal.channels]
     times_s = max((channel.times_s for channel in channels), key=lambda times: (np.ptp(times), len(times)))
     spin = np.stack([np.interp(times_s, channel.times_s, channel.spin_rad_s) for channel in channels], 1)
-    for channel in channels:
-        _require_no_drift(channel, np.linalg.norm(spin, axis=1).max(), signal.place)
-    if (peak := np.linalg.norm(spin, axis=1).max()) > MAX_SPEED_RAD_S:
+    peak = np.linalg.norm(spin, axis=1).max()
+    flags = [flag for channel in channels for flag in _drift_flags(channel, peak, signal.place)]
+    if peak > MAX_SPEED_RAD_S:
         raise InputError(
             f"{signal.place} reaches {peak:.0f} rad/s, and no head turns at over {MAX_SPEED_RAD_S}. "
             "Check its units: mend the headings, or give --units."
@@ -100,23 +101,30 @@ def interpret(signal: Signal, hints: Hints) -> Recording:
     reading.append(
         f"axes {axes} ({'as the file says' if signal.axes else 'as given' if hints.axes else 'assumed'})"
     )
-    flags = [flag for channel in channels for flag in _flags(channel, (times_s[0], times_s[-1]))]
+    flags += [flag for channel in channels for flag in _flags(channel, (times_s[0], times_s[-1]))]
     flags += [] if np.ptp(spin, axis=0).any() else ["glitch: the rotation never changes"]
     spin = spin @ to_head_frame(axes, signal.place)
     return Recording(signal.place, signal.event, times_s, spin, axes, list(dict.fromkeys(reading)), flags)
 
 
-def _require_no_drift(axis: _Axis, peak_rad_s: float, place: str) -> None:
+def _drift_flags(axis: _Axis, peak_rad_s: float, place: str) -> list[str]:
+    """A drift from a sensor's offset is refused. One that may be the head's own motion is flagged."""
     if axis.spin_up_rad_s2 is None:
-        return
-    offset_rad_s2 = flaws.sensor_offset(axis.spin_up_rad_s2, axis.spin_rad_s[-1])
+        return []
+    offset_rad_s2 = flaws.sensor_offset(axis.times_s, axis.spin_up_rad_s2, axis.spin_rad_s[-1])
     drift_rad_s = abs(offset_rad_s2) * np.ptp(axis.times_s)
-    if drift_rad_s > max(_HARMLESS_DRIFT_RAD_S, _HARMLESS_DRIFT_SHARE * peak_rad_s):
-        raise InputError(
-            f"{place}: `{axis.name}` settles at {offset_rad_s2:.0f} rad/s², not at zero, which "
-            f"integrates to a drift of {drift_rad_s:.0f} rad/s. "
-            "Subtract the sensor's offset, or give angular velocity."
-        )
+    if drift_rad_s <= max(_HARMLESS_DRIFT_RAD_S, _HARMLESS_DRIFT_SHARE * peak_rad_s):
+        is_suspect = flaws.keeps_speeding_up(axis.spin_rad_s)
+        return [f"drift: `{axis.name}` speeds the head up until the recording ends"] if is_suspect else []
+    finding = (
+        f"`{axis.name}` reads {offset_rad_s2:.0f} rad/s² before the impact, "
+        f"which integrates to a drift of {drift_rad_s:.0f} rad/s"
+    )
+    if abs(offset_rad_s2) < _VOLUNTARY_RAD_S2:
+        return [f"drift: {finding}"]
+    raise InputError(
+        f"{place}: {finding}. Subtract the sensor's offset, record from rest, or give angular velocity."
+    )
 
 
 def _flags(axis: _Axis, span_s: tuple[float, float]) -> Iterator[str]:

@@ -89,7 +89,10 @@ def predict_files(
     settings = describe_job("brain predict", predictor.inputs | {"filter class": cfc})
     recordings = {name: value for entry in entries for name, value in entry.as_input().items()}
 
-    with claim_folder(folder, settings | recordings) as claim:
+    cure = (
+        "Choose another folder. Or give the earlier recordings and options again, before any new recordings."
+    )
+    with claim_folder(folder, settings | recordings, cure=cure) as claim:
 
         def row_of(entry: _Entry) -> dict[str, Any]:
             row = dict.fromkeys(KEYS) | {"file": str(entry.file)}
