@@ -1,6 +1,7 @@
 """The hood study's runs, maps and voxels, timed as a user would run them. Maps need `full` to have run."""
 
 import json
+import shutil
 import time
 
 import numpy as np
@@ -52,6 +53,7 @@ def maps(runs):
         ("guided", ["--model", model], "≤ 3"),
         ("solver", [], "≤ 90"),
     ):
+        shutil.rmtree(runs / f"map-{name}", ignore_errors=True)  # or it would resume
         seconds, _ = timed_command("hood", "map", deck, "-o", runs / f"map-{name}", *options)
         points = json.loads((runs / f"map-{name}/map.json").read_text())["points"]
         again, solved = (
@@ -71,6 +73,7 @@ def maps(runs):
 
 def fine_map(runs):
     write_dyna(deck := runs / "hood-5mm.k", fine := as_fine_deck(large_front()), "procedural, 5 mm")
+    shutil.rmtree(runs / "map-5mm", ignore_errors=True)
     seconds, gigabytes = timed_command("hood", "map", deck, "-o", runs / "map-5mm")
     show(f"map of {len(fine.shells):,} shells, in {gigabytes:.1f} GB: minutes", seconds / 60, "≤ 10")
     points = json.loads((runs / "map-5mm/map.json").read_text())["points"]

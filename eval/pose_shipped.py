@@ -125,13 +125,14 @@ def speed(runs: Path) -> None:
             "3,000 PNG pairs": sorted(sequence.glob("cam?")),
         }
         for label, cameras in sources.items():
-            command = ["pose", "track", *cameras, "--calibration", calibration, "-o", output]
+            command = ["pose", "track", *cameras, "--calibration", calibration, "-o", output, "--overwrite"]
             seconds, peak_gb = min(timed_command(*command) for _ in range(2))
             show(f"pose track, {label}: seconds", seconds)
             show(f"pose track, {label}: pairs a second", len(read_poses(output).poses) / seconds)
             show(f"pose track, {label}: peak memory (GB)", peak_gb)
         # The motion file is written before the plot is drawn.
         started = time.time()
+        output = scratch / "first.csv"
         timed_command("pose", "track", *sources["2 H.264 pairs"], "--calibration", calibration, "-o", output)
         show("pose track: seconds until the first poses are on disk", output.stat().st_mtime - started, "≤ 2")
 

@@ -169,7 +169,7 @@ def speed(runs: Path) -> None:
             "500 H.264 pairs": compressed(sequence, slice(0, 500), "short"),
         }
         for label, cameras in sources.items():
-            seconds, peak_gb = timed_command("pose", "track", model, *cameras, "-o", output)
+            seconds, peak_gb = timed_command("pose", "track", model, *cameras, "-o", output, "--overwrite")
             show(
                 f"pose track, {label}: pairs a second, start-up included",
                 len(read_poses(output).poses) / seconds,

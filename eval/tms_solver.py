@@ -155,7 +155,7 @@ def commands():
         for name, arguments, target in (
             ("optimize", ["--target=-37,-21,58", "-o", folder], ""),  # which compiles
             ("optimize", ["--target=-37,-21,58", "-o", folder], "≤ 15"),
-            ("field", ["--at=C3", "-o", f"{folder}/field.nii.gz", "--voxel-mm=2"], ""),
+            ("field", ["--at=C3", "-o", f"{folder}/coarse.nii.gz", "--voxel-mm=2"], ""),
             ("field", ["--at=C3", "-o", f"{folder}/field.nii.gz"], ""),
         ):
             seconds, gigabytes = timed_command("tms", name, labels, *arguments)

@@ -3,6 +3,8 @@
 import importlib
 import pkgutil
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 
@@ -132,3 +134,18 @@ def test_ctrl_c_stops_a_solver_on_another_thread(study):
     with pytest.raises(KeyboardInterrupt):
         list(map_threads(watched, range(4), threads=2))
     assert endings == ["CancelledError"] * 2
+
+
+def test_ctrl_c_ends_a_command_whose_thread_cannot_be_interrupted():
+    code = (
+        "import signal, time\n"
+        "from headforge.interrupts import limit_wait_after_ctrl_c\n"
+        "from headforge.jobs.threads import map_threads\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "limit_wait_after_ctrl_c()\n"
+        "list(map_threads(lambda _: (print(flush=True), time.sleep(600)), [0]))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as command:
+        command.stdout.readline()
+        command.send_signal(signal.SIGINT)
+        assert command.wait(60) == 130

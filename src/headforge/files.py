@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,6 +20,7 @@ PACKAGE = Path(__file__).parent
 # A wheel carries the checkout's top-level folders inside the package.
 SHIPPED = PACKAGE / "shipped" if (PACKAGE / "shipped").is_dir() else PACKAGE.parents[1]
 PARTIAL_SUFFIX = ".partial"
+_IMPORT = re.compile(r"^\s*(?:from|import) headforge([\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 PathLike = str | Path
 
 
@@ -106,6 +108,36 @@ def _as_json(value: Any) -> Any:
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+
+
+@cache
+def source_key(*modules: PathLike) -> str:
+    """A key of these source files, and of every headforge module that they import, however indirectly.
+
+    A relative path starts at the package. Any edit changes the key, even to a comment.
+    """
+    hashes: dict[Path, str] = {}
+    waiting = [PACKAGE / module for module in modules]
+    while waiting:
+        source = waiting.pop()
+        if source not in hashes:
+            hashes[source], imported = _read_module(source)
+            waiting += imported
+    return content_key(sorted(hashes.values()))
+
+
+@cache
+def _read_module(source: Path) -> tuple[str, list[Path]]:
+    """The hash of a module's text, and the files of the headforge modules that it imports."""
+    content = source.read_bytes()
+    candidates = []
+    for module, names in _IMPORT.findall(content.decode()):
+        home = PACKAGE.joinpath(*module.split("."))
+        if home.is_dir():
+            candidates += [home / f"{name}.py" for name in ("__init__", *re.findall(r"\w+", names))]
+        else:
+            candidates.append(home.with_suffix(".py"))
+    return hashlib.sha256(content).hexdigest(), list(filter(Path.is_file, candidates))
 
 
 def natural_order(path: Path) -> list[int | str]:

@@ -4,16 +4,18 @@ Python interrupts only the main thread. So a pool of threads has a flag, which i
 stops waiting, and each solver looks at the flag between two calls of its kernel.
 """
 
+import os
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from threading import Event
+from threading import Event, Timer
 
 _ELEMENT_STEPS_PER_RUN = 10_000_000  # about 0.1 to 0.3 s
-_exiting = Event()
-_flags: ContextVar[tuple[Event, ...]] = ContextVar("stop_flags", default=(_exiting,))
+_GRACE_S = 1.2
+_flags: ContextVar[tuple[Event, ...]] = ContextVar("stop_flags", default=())
 
 
 def stop_if_interrupted() -> None:
@@ -40,6 +42,17 @@ def interrupting_at_exit() -> Iterator[Callable[[], object]]:
         flag.set()
 
 
-def interrupt_all() -> None:
-    """Stop every solver for good, since the process is about to exit."""
-    _exiting.set()
+def limit_wait_after_ctrl_c() -> None:
+    """For a process of our own: after Ctrl-C, exit even if a thread is busy compiling or inside a library.
+
+    That loses nothing, since files are replaced atomically and the system releases the locks.
+    """
+
+    def interrupt(*_: object) -> None:
+        deadline = Timer(_GRACE_S, os._exit, [128 + signal.SIGINT])
+        deadline.daemon = True
+        deadline.start()
+        raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores Ctrl-C
+        signal.signal(signal.SIGINT, interrupt)

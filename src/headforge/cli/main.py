@@ -24,7 +24,7 @@ from headforge.cli.options import (
     show_scores,
 )
 from headforge.errors import InputError
-from headforge.interrupts import interrupt_all
+from headforge.interrupts import limit_wait_after_ctrl_c
 from headforge.startup import collect_garbage_rarely
 from headforge.torchrun import RANK
 
@@ -201,6 +201,7 @@ def doctor(as_json: Json = False) -> None:
 
 def main() -> None:
     collect_garbage_rarely()
+    limit_wait_after_ctrl_c()
     log = logging.getLogger("headforge")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
@@ -217,5 +218,3 @@ def main() -> None:
     except OSError as error:  # a missing file, a full disk, no permission
         log.error("headforge: %s: %s.", error.filename or "A file", error.strerror or error)
         sys.exit(2)
-    finally:
-        interrupt_all()

@@ -5,11 +5,14 @@ outright, a body needs its bulk modulus for the small remainder only, and may be
 Any error here is taken up by the bulk modulus, so a rough solution serves.
 """
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 from threadpoolctl import threadpool_limits
 
+from headforge.interrupts import stop_if_interrupted
 from headforge.kernels.voxels import CORNERS
 from headforge.physics.solid.body import Body
 
@@ -29,10 +32,11 @@ def balancing_tension_pa(body: Body) -> np.ndarray:
         (len(mesh.elements),) * 2, lambda p: divergence @ (gradient @ p) + give * p, dtype=float
     )
     loads = [np.cross(mesh.nodes_mm / 1000, axis).T.ravel() for axis in np.eye(3)]
+    solve = partial(
+        cg, poisson, rtol=_TOLERANCE, maxiter=_MOST_ITERATIONS, callback=lambda _: stop_if_interrupted()
+    )
     with threadpool_limits(1):  # a sum's rounding depends on how many threads share it
-        return np.array(
-            [cg(poisson, divergence @ load, rtol=_TOLERANCE, maxiter=_MOST_ITERATIONS)[0] for load in loads]
-        )
+        return np.array([solve(divergence @ load)[0] for load in loads])
 
 
 def _divergence_per_m(body: Body) -> sparse.csr_array:
