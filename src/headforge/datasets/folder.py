@@ -25,43 +25,53 @@ def require_own_folder(folder: Path, stages: Sequence[Stage]) -> None:
 
 def require_same_or_smaller(folder: Path, description: Description) -> None:
     """Refuse a folder that holds anything but this dataset or its first samples. Nothing is written."""
+    if (folder / FILE_NAME).is_file():
+        _read_same_or_smaller(folder, description)
+    else:
+        require_own_folder(folder, description.all_stages)
+
+
+def claim_dataset(folder: Path, description: Description) -> bool:
+    """Start this dataset in `folder`, go on with it, or begin to extend the smaller one that is there.
+
+    Returns whether the folder still has an earlier description, which `finish_dataset` is to replace.
+    """
     if not (folder / FILE_NAME).is_file():
-        return require_own_folder(folder, description.all_stages)
-    existing = read_description(folder)
-    if not (existing.stages == description.stages and description.begins_with(existing)):
-        raise InputError(
-            f"{folder} holds a dataset made with {difference(existing, description)}. Choose another folder."
-        )
-
-
-def claim_dataset(folder: Path, description: Description) -> None:
-    """Start this dataset in `folder`, go on with it, or begin to extend the smaller one that is there."""
-    record = description.model_dump(mode="json")
-    claim_shared_folder(folder, FILE_NAME, record, beside=[one.folder_name for one in description.all_stages])
-    require_same_or_smaller(folder, description)
-    if read_description(folder).contents == description.contents:
-        return
+        stage_folders = [stage.folder_name for stage in description.all_stages]
+        claim_shared_folder(folder, FILE_NAME, description.model_dump(mode="json"), beside=stage_folders)
+    existing = _read_same_or_smaller(folder, description)
+    if existing.shard_sizes == description.shard_sizes:
+        return existing.recipe != description.recipe or (folder / EXTENSION_FILE).exists()
     path = folder / EXTENSION_FILE
-    write_json(path, record, first_wins=True)
+    write_json(path, description.model_dump(mode="json"), first_wins=True)
     begun = read_description(folder, EXTENSION_FILE)
     if begun.contents != description.contents:
         raise InputError(
             f"{folder} is being extended to {sum(begun.shard_sizes):,} samples. "
             f"Rerun that command to finish it, or delete {path} to give it up."
         )
+    return True
 
 
 def finish_dataset(folder: Path, description: Description) -> None:
-    """Make `description` the folder's, if it is not yet and no shard of it is missing."""
+    """Make `description` the folder's, unless it is of an extension that still lacks shards."""
     existing = read_description(folder)
-    is_extension = existing.contents != description.contents
-    if is_extension and not (description.begins_with(existing) and not find_faults(folder, description)):
+    is_extension = existing.shard_sizes != description.shard_sizes
+    if not description.begins_with(existing) or (is_extension and find_faults(folder, description)):
         return
-    if is_extension or existing.recipe != description.recipe:
-        write_json(folder / FILE_NAME, description.model_dump(mode="json"))
+    write_json(folder / FILE_NAME, description.model_dump(mode="json"))
     with suppress(InputError, FileNotFoundError):  # there is none, or another process has just removed it
         if read_description(folder, EXTENSION_FILE).contents == description.contents:
             (folder / EXTENSION_FILE).unlink()
+
+
+def _read_same_or_smaller(folder: Path, description: Description) -> Description:
+    existing = read_description(folder)
+    if not (existing.stages == description.stages and description.begins_with(existing)):
+        raise InputError(
+            f"{folder} holds a dataset made with {difference(existing, description)}. Choose another folder."
+        )
+    return existing
 
 
 def release_if_empty(folder: Path, description: Description) -> None:

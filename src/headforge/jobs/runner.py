@@ -97,7 +97,7 @@ def generate(
     description = plan.description
     if plan.check_machine and workers.is_here:
         plan.check_machine()
-    claim_dataset(folder, description)
+    replaces_description = claim_dataset(folder, description)
     if plan.preview and part == 0:
         plan.preview(folder)
     store = _Store(folder.absolute(), [other.absolute() for other in reuse])
@@ -119,7 +119,8 @@ def generate(
         if parts == 1 and workers.is_here:  # no other process is at work on it
             release_if_empty(folder, description)
         raise
-    finish_dataset(folder, description)
+    if replaces_description:
+        finish_dataset(folder, description)
     for place in (folder, *(folder / stage.folder_name for stage in description.all_stages)):
         if parts == 1 or place != folder:
             remove_partials(place, finished_only=True)
