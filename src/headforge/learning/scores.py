@@ -40,7 +40,10 @@ class Scores:
             data for name in (OWN, "before") if name in self.models for data in self.models[name].lineage()
         ]
         scored = description.subjects(self.split)
-        for role, verb in (("subjects", "training saw"), ("validation_subjects", "the model was tuned on")):
+        for role, verb in (
+            ("subjects", "training saw"),
+            ("validation_subjects", "the model was trained or tuned on"),
+        ):
             if seen := {
                 name for data in trainings for name in _seen_in(data, role, scored, description.provenance)
             }:
