@@ -19,6 +19,7 @@ from headforge.geometry.volume import Volume
 from headforge.measures.frames import pose_to_matrix, transform_points
 from headforge.studies import tms
 from headforge.studies.tms.fields import whole_head, window_points_mm
+from headforge.studies.tms.predict import optimize
 from headforge.studies.tms.predict.landmarks import from_mni
 from headforge.studies.tms.predict.search import objective_v_m
 from headforge.studies.tms.predict.targets import target_points_mm
@@ -298,3 +299,25 @@ def test_a_field_replaces_only_its_own_files(sphere, tmp_path):
     for name in ("mine.nii.gz", "f.nii.gz"):  # the second for its picture
         with pytest.raises(InputError, match="would overwrite"):
             tms.solve_field(head, tmp_path / name, placement=overhead)
+
+
+def test_a_search_that_ends_at_its_edge_is_widened_unless_its_reach_was_given(sphere, monkeypatch):
+    head, lay_out, reaches_mm = tms.load_head(sphere), optimize.lay_out, []
+
+    def watched(*arguments, **options):
+        reaches_mm.append(options["reach_mm"])
+        return lay_out(*arguments, **options)
+
+    def search(**options):
+        reaches_mm.clear()
+        result = tms.optimize_placement(head, (0, 0, 75), positions=40, voxel_mm=6, **options)
+        return list(reaches_mm), result["target_v_per_m"]
+
+    monkeypatch.setattr(optimize, "lay_out", watched)
+    reaches, best_v_m = search()
+    assert reaches == [40]
+    monkeypatch.setattr(optimize, "_EDGE_SHARE", -1)  # every placement now counts as at the edge
+    reaches, widened_v_m = search()
+    assert reaches == [40, 80]
+    assert widened_v_m >= best_v_m
+    assert search(reach_mm=30)[0] == [30]
