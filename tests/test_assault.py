@@ -206,6 +206,7 @@ def test_an_assessment_uses_the_model_only_within_its_range(study, tmp_path, cap
     assert punch["interval_share"] == 7 / 9
     assert 5.2 < fall["speed_m_s"][0] < fall["speed_m_s"][1] < 5.8
     assert shove["head"]["hic15"]["high"] < lawn["head"]["hic15"]["median"] < fall["head"]["hic15"]["median"]
+    # BrIC's two curves were not fitted to punches, so they give no figure to bound.
     shown = {name: one for name, one in punch["risks"].items() if "withheld" not in one}
     assert list(shown) == ["skull_fracture_hic15", "serious_head_injury_hic15", "concussion_rowson_duma"]
     assert all(0 <= one["low"] <= one["mean"] <= one["high"] <= 1 for one in shown.values())
@@ -218,8 +219,11 @@ def test_an_assessment_uses_the_model_only_within_its_range(study, tmp_path, cap
 
 def test_no_acceleration_curve_clears_a_narrow_object():
     tap = {"impactor": "cylinder", "site": "side", "speed_m_s": 1}
-    risks = assault.assess(case_of(tap=tap), draws=2, overrides=COARSE)["scenarios"]["tap"]["risks"]
-    assert all(risk == {"withheld": "not for a narrow object"} for risk in risks.values())
+    result = assault.assess(case_of(tap=tap), draws=2, overrides=COARSE)["scenarios"]["tap"]
+    assert all(risk == {"withheld": "not for a narrow object"} for risk in result["risks"].values())
+    # The concussion curve is withheld too, but the tap's highest loads must still be mild by it.
+    highest = {name: np.array(load["high"]) for name, load in result["head"].items()}
+    assert RISK_CURVES["concussion_rowson_duma"].risk(highest) < 0.01
 
 
 def test_an_assessment_follows_from_its_seed():

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from headforge.errors import InputError
-from headforge.files import content_key, file_sha256, natural_order
+from headforge.files import file_sha256, natural_order
 from headforge.progress import log
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".pgm", ".ppm", ".webp")
@@ -61,10 +61,10 @@ class Footage:
         tolerance = 3 + min(0.02 * self.expected_frames, self.rate_hz or 0)
         return self.expected_frames - frames_read > tolerance
 
-    def content_key(self) -> str:
-        """A short name that is equal for equal footage."""
+    def checksums(self) -> list[str | None]:
+        """The SHA-256 of each camera's video or images in turn, with None for a dropped frame."""
         cameras = [files or [source] for source, files in zip(self.sources, self.files, strict=True)]
-        return content_key([[file and file_sha256(file) for file in files] for files in cameras])
+        return [file_sha256(file) if file else None for files in cameras for file in files]
 
 
 _OUT_OF_STEP = "The cameras cannot be kept in step. Cut them to the same frames."

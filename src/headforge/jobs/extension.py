@@ -45,10 +45,11 @@ def plan_beside(
 def why_not_reused(description: Description, source: Path) -> str | None:
     """A sentence on why no shard of the dataset in `source` is one of `description`'s, if none is."""
     other = read_description(source)
+    stages = _shared_stages(description, other)
     shares_samples = any(map(str.__eq__, description.shard_keys(), other.shard_keys(), strict=False))
-    if not (_shared_stages(description, other) and shares_samples):
+    if not (stages and shares_samples):
         return f"Nothing of {source} can be reused: it was made with {difference(other, description)}."
-    if not any(any((source / name).glob("*.h5")) for name in _shared_stages(description, other)):
+    if not any(any((source / name).glob("*.h5")) for name in stages):
         return f"Nothing of {source} can be reused: it has no finished shard."
     return None
 

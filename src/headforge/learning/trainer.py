@@ -136,6 +136,5 @@ def _is_trained(job: Job) -> bool:
 
 
 def _tidy(folder: Path) -> None:
-    for checkpoint in folder.glob(f"*{CHECKPOINT_FILE}"):
-        checkpoint.unlink()
+    stored.discard_checkpoints(folder)
     remove_partials(folder)

@@ -162,7 +162,7 @@ def _map_design(design: Design, points_mm: np.ndarray, job: _Job, predictor: Pre
     known, slower = np.isfinite(hic15), np.full(len(shots), np.nan)
     if not known.any():
         raise InputError(f"No point could be solved. {answers[0].note}")
-    in_r127 = ~(wraps_mm > _R127_LAST_WAD_MM + 0.5)
+    in_r127 = wraps_mm < _R127_LAST_WAD_MM + 0.5
     least, most = np.where(known, hic15, 0), np.where(known, hic15, np.inf)
     # A point's HIC at 35 km/h is taken to be no higher than at the higher speed.
     least_at_35, most_at_35 = least.copy(), most.copy()

@@ -104,7 +104,7 @@ def track_footage(
     mask_images = [read_mask(mask) for mask in as_paths(masks)]
     tracker = Tracker(model, calibration=calibration, masks=mask_images, any_rig=any_rig)
     tracking: dict[str, Any] = {
-        "footage": footage.content_key(),
+        "footage": content_key(footage.checksums()),
         "model": [tracker.model.identity(), any_rig],
         "calibration": describe_file(optional_path(calibration)),
         "mask": content_key(mask_images),

@@ -110,14 +110,10 @@ class Recording:
 
     def key(self) -> str:
         """A short name that is equal for equal files and options."""
-        images = [
-            file
-            for files, source in zip(self.footage.files, self.cameras, strict=True)
-            for file in files or [source]
-        ]
         options = asdict(self.reference).values() if self.reference else ()
-        inputs = [*images, self.calibration_file, self.rate_hz, self.timestamps, *options]
-        return content_key([file_sha256(one) if isinstance(one, Path) else one for one in inputs])
+        others = [self.calibration_file, self.rate_hz, self.timestamps, *options]
+        by_content = [file_sha256(one) if isinstance(one, Path) else one for one in others]
+        return content_key([*self.footage.checksums(), *by_content])
 
 
 def export_checksum(folder: Path) -> str:
